@@ -1,0 +1,1 @@
+"""Bandit policies, environments and regret studies."""

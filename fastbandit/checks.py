@@ -1,0 +1,71 @@
+"""Checks of settings and arrays, shared by both halves of the package."""
+
+import math
+import numbers
+from collections.abc import Collection
+from typing import Any, TypeVar
+
+import numpy as np
+
+Choice = TypeVar("Choice")
+
+
+def whole_number(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
+    """Return `value` as an int, if it is a whole number from `low` to `high`."""
+    if not _is_real(value) or not math.isfinite(value) or value != int(value):
+        raise ValueError(f"{name} must be a whole number, got {value!r}")
+    if value < low:
+        raise ValueError(f"{name} must be at least {low:,}, got {int(value):,}")
+    if value > high:
+        raise ValueError(f"{name} must be at most {high:,}, got {int(value):,}")
+    return int(value)
+
+
+def real_number(
+    name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False
+) -> float:
+    """Return `value` as a float, if it is finite and within bounds. `above` excludes `low`."""
+    if not _is_real(value) or not math.isfinite(value):
+        raise ValueError(f"{name} must be a finite number, got {value!r}")
+    if value < low or (above and value == low):
+        raise ValueError(f"{name} must be {'above' if above else 'at least'} {low:g}, got {value}")
+    if value > high:
+        raise ValueError(f"{name} must be at most {high:g}, got {value}")
+    return float(value)
+
+
+def one_of(name: str, value: Any, choices: Collection[Choice]) -> Choice:
+    """Return `value`, if it is among `choices`."""
+    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+    return value
+
+
+def flag(name: str, value: Any) -> bool:
+    """Return `value` as a bool, if it is one."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
+def finite_array(name: str, values: Any, *ndims: int) -> np.ndarray:
+    """Return `values` as a C-ordered float64 array with one of `ndims` dimensions, all finite."""
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("they are complex")
+        array = np.asarray(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold real numbers: {error}") from None
+    if array.ndim not in ndims:
+        wanted = " or ".join(f"{ndim}-D" for ndim in ndims)
+        raise ValueError(f"{name} must be {wanted}, got shape {array.shape}")
+    finite = np.isfinite(array)
+    if not finite.all():
+        where = tuple(np.argwhere(~finite)[0].tolist())
+        kind = "NaN" if np.isnan(array[where]) else "infinity"
+        raise ValueError(f"{name} holds {kind}" + (f" at {list(where)}" if where else ""))
+    return array
+
+
+def _is_real(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)

@@ -1,0 +1,1 @@
+"""Wrapper feature selection by bee swarm."""

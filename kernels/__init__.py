@@ -1,0 +1,1 @@
+"""Compiled code over flat arrays. Nothing here validates input or does I/O."""

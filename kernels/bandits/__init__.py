@@ -1,0 +1,1 @@
+"""Kernels for bandits: worlds, models, rules and the loops that join them."""

@@ -1,0 +1,51 @@
+"""The decorators that all compiled code goes through."""
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No fastmath flag is set: results must not depend on how the compiler arranges a loop.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_ROOT = Path(__file__).parent
+
+
+def inline(function: Function) -> Function:
+    """Mark a step that is compiled into each kernel that calls it."""
+    register_jitable(forceinline=True, **_OPTIONS)(function)
+    return function
+
+
+def routine(function: Function) -> Function:
+    """Mark a step that kernels call, too large to be worth copying into each caller."""
+    register_jitable(**_OPTIONS)(function)
+    return function
+
+
+def kernel(function: Function, variant: str = "", *, cache: bool = True) -> Function:
+    """Compile an entry point on its first call, without the GIL, and keep it on disk.
+
+    Closures made from one definition each need their own `variant` name.
+    """
+    # numba's cache watches only the function's own file, and would miss an edited callee.
+    digest = _source_digest(Path(function.__code__.co_filename).parent) if cache else ""
+    checked = "checked" if numba.config.BOUNDSCHECK else ""  # type: ignore[attr-defined]
+    function.__qualname__ = "_".join(filter(None, (function.__name__, variant, checked, digest)))
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    if cache and hasattr(compiled, "enable_caching"):
+        with contextlib.suppress(RuntimeError):  # no folder is writable
+            compiled.enable_caching()
+    return compiled
+
+
+@functools.cache
+def _source_digest(folder: Path) -> str:
+    sources = sorted({*_ROOT.glob("*.py"), *folder.glob("*.py")})
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]

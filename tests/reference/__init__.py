@@ -1,0 +1,1 @@
+"""Plain NumPy, SciPy and scikit-learn twins of the compiled methods."""
