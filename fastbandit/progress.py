@@ -1,0 +1,62 @@
+"""Tell the user why they are waiting."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+
+from numba.core import event
+from tqdm import tqdm
+
+from fastbandit.checks import flag
+
+LONG_RUN_SECONDS = 2.0
+
+
+class _Bar(tqdm):
+    monitor_interval = 0  # tqdm's watcher thread would outlive the run and make forking unsafe
+
+
+def progress_bar(
+    total: float | None, progress: bool | None, description: str = "", unit: str = "it"
+) -> tqdm:
+    """Return a bar on standard error: use it in a `with` block and call its `update(n)`.
+
+    `progress=None` shows it only once a run has proved long, in a terminal or a notebook.
+    """
+    shown = _someone_is_watching() if progress is None else flag("progress", progress)
+    return _Bar(
+        total=total,
+        desc=description,
+        unit=unit,
+        unit_scale=total is None or total >= 10_000,
+        miniters=0,
+        disable=not shown,
+        delay=LONG_RUN_SECONDS if progress is None else 0,
+        leave=progress is not None,
+    )
+
+
+@contextlib.contextmanager
+def compile_notice() -> Iterator[None]:
+    """Say once that numba is compiling, if it does; code loaded from its cache says nothing.
+
+    The command line runs every command inside this.
+    """
+    with event.install_listener("numba:compile", _CompileListener()):
+        yield
+
+
+class _CompileListener(event.Listener):
+    said = False
+
+    def on_start(self, event: event.Event) -> None:
+        if not self.said:
+            self.said = True
+            print("Compiling for this machine; later runs start sooner.", file=sys.stderr)
+
+    def on_end(self, event: event.Event) -> None:
+        pass
+
+
+def _someone_is_watching() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

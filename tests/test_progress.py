@@ -1,0 +1,39 @@
+import sys
+
+import numba
+import pytest
+
+from fastbandit import progress
+
+
+@pytest.mark.parametrize(
+    ("setting", "terminal", "long_run", "shown"),
+    [
+        (True, False, False, True),
+        (False, True, True, False),
+        (None, True, True, True),
+        (None, True, False, False),
+        (None, False, True, False),
+    ],
+)
+def test_when_the_bar_shows(setting, terminal, long_run, shown, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    monkeypatch.setattr(progress, "LONG_RUN_SECONDS", 0 if long_run else 1e6)
+    with progress.progress_bar(3, setting, "playing") as bar:
+        bar.update(3)
+    assert ("playing" in capsys.readouterr().err) == shown
+
+
+def test_progress_must_be_a_flag():
+    with pytest.raises(ValueError, match="progress must be True or False"):
+        progress.progress_bar(3, "yes")
+
+
+@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
+def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
+    double = numba.njit(lambda x: 2 * x)
+    for notices in (1, 0):
+        with progress.compile_notice():
+            double(1)
+            double(1.0)
+        assert capsys.readouterr().err.count("Compiling") == notices
