@@ -45,6 +45,18 @@ def kernel(function: Function, variant: str = "", *, cache: bool = True) -> Func
     return compiled
 
 
+def specialised(function: Function, *parts: Any) -> Function:
+    """A `kernel` that closes over `parts`: constants, and `inline` or `routine` functions.
+
+    It is kept on disk only if all of them are ours, since an edit to a user's could go unseen.
+    """
+    steps = [part for part in parts if callable(part)]
+    names = [(part.__module__, part.__qualname__) if callable(part) else part for part in parts]
+    variant = hashlib.sha256(repr(names).encode()).hexdigest()[:12]
+    ours = all(str(step.__module__).startswith(f"{__package__}.") for step in steps)
+    return kernel(function, variant, cache=ours)
+
+
 @functools.cache
 def _source_digest(folder: Path) -> str:
     sources = sorted({*_ROOT.glob("*.py"), *folder.glob("*.py")})

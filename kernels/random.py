@@ -1,0 +1,91 @@
+"""One xoshiro128++ stream per lane.
+
+A stream is a pair: a view of four uint32 words, and a zero in the precision to draw in. Each
+draw takes a mask, and only the lanes in it advance, so that no lane's numbers depend on another's.
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from fastbandit.kernels.jit import inline
+from fastbandit.kernels.lanes import (
+    Mask,
+    Value,
+    View,
+    any_lane,
+    floor,
+    is_single,
+    like,
+    polynomial,
+    signed,
+    sqrt,
+    where,
+)
+from fastbandit.kernels.maths import log
+
+Stream: TypeAlias = tuple[View, Value]
+
+# Chebyshev fits, good to 10⁻⁶, of √2·erfinv(x)/x in w = −log(1 − x²): below 6, and in √w − 3.5.
+_CENTRE = (
+    1.25331335, 0.328138176, 0.0162380683, -0.00313827079, -0.000322270087,
+    0.000132934168, -1.47033045e-05, 6.72573653e-07, -8.13748391e-09,
+)  # fmt: skip
+_TAIL = (
+    4.71708921, 1.42463388, 0.00463334026, -0.00290721332, 0.00154034469,
+    -0.000994995066, 0.00064583164, -0.000289359893, 5.87603187e-05,
+)  # fmt: skip
+
+
+def seed_words(seed: int, purpose: int, episodes: np.ndarray) -> np.ndarray:
+    """The starting words of each episode's stream, in a new last axis of four."""
+    keys = np.random.SeedSequence(seed, spawn_key=(purpose,)).generate_state(2, np.uint64)
+    # SplitMix64, from two unrelated starting points.
+    mixed = keys + episodes.astype(np.uint64)[..., None] * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return mixed.view(np.uint32)
+
+
+@inline
+def bits(stream: Stream, active: Mask) -> Value:
+    """32 random bits."""
+    words = stream[0]
+    a, b, c, d = words[0], words[1], words[2], words[3]
+    both = a + d
+    result = ((both << 7) | (both >> 25)) + a
+    c_mixed, d_mixed = c ^ a, d ^ b
+    words[0] = where(active, a ^ d_mixed, a)
+    words[1] = where(active, b ^ c_mixed, b)
+    words[2] = where(active, c_mixed ^ (b << 9), c)
+    words[3] = where(active, (d_mixed << 11) | (d_mixed >> 21), d)
+    return result
+
+
+@inline
+def uniform(stream: Stream, active: Mask) -> Value:
+    """A number strictly between 0 and 1."""
+    zero, drawn = stream[1], bits(stream, active)
+    if is_single(zero):
+        return (like(zero, signed(drawn >> 9)) + 0.5) * 2.0**-23
+    return (like(zero, signed(drawn)) + (2.0**31 + 0.5)) * 2.0**-32
+
+
+@inline
+def below(stream: Stream, count: Value, active: Mask) -> Value:
+    """A whole number from 0 to `count` − 1, in float64."""
+    return floor(uniform((stream[0], np.float64(0.0)), active) * like(0.0, count))
+
+
+@inline
+def normal(stream: Stream, active: Mask) -> Value:
+    """A standard normal number, by inversion. It reaches 6.3 deviations."""
+    # The sign and the two-sided tail chance: floats are finest near 0, where the tails are.
+    centred = (like(stream[1], signed(bits(stream, active))) + 0.5) * 2.0**-31
+    tail = abs(centred)
+    depth = -log(tail * (2.0 - tail))
+    ratio = polynomial(depth, _CENTRE)
+    far = depth > 6.0
+    if any_lane(far):
+        ratio = where(far, polynomial(sqrt(abs(depth)) - 3.5, _TAIL), ratio)
+    return ratio * (where(centred > 0.0, like(tail, 1.0), -1.0) - centred)
