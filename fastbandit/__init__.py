@@ -7,6 +7,12 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that a program pays only for the libraries it needs.
 _HOMES = {
+    "ContextualMAB": "bandits.worlds",
+    "DatasetBandit": "bandits.dataset",
+    "EGreedyLR": "bandits.logistic",
+    "Study": "bandits.study",
+    "ThompsonSamplingLR": "bandits.logistic",
+    "simulate": "bandits.simulate",
     "BeeSwarmSelector": "selection.selector",
     "SubsetScorer": "selection.scorer",
     "assess": "selection.assessment",

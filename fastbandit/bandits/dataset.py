@@ -1,0 +1,80 @@
+"""A data set played as a bandit."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastbandit.bandits.cohort import Cohort, Purpose
+from fastbandit.bandits.environment import Environment, Table, Writer, beyond_single
+from fastbandit.bandits.limits import MAX_ARMS, bounded_array
+from fastbandit.checks import flag, whole_number
+from fastbandit.kernels.bandits.worlds import dataset_world
+
+
+class DatasetBandit(Environment):
+    """Each round shows a row of `X`, as given.
+
+    Parameters
+    ----------
+    X : rows × features.
+    y : each row's class: there is an arm per class, in sorted order, which pays 1 when right.
+        Or rows × arms, with each arm's reward.
+    replace : draw rows with replacement. Otherwise an episode is one shuffled pass.
+    """
+
+    def __init__(self, X: Any, y: Any, *, replace: bool = True) -> None:
+        contexts = bounded_array("X", X, 2)
+        n_rows = whole_number("the number of rows in X", len(contexts), 1, 2**30)
+        self.replace = flag("replace", replace)
+        self.labelled = np.ndim(y) == 1
+        if self.labelled:
+            self._arms, indices = _classes(y)
+            outcomes, self.reward_range = indices[:, None], (0.0, 1.0)
+        else:
+            outcomes = bounded_array("y", y, 1, 2)
+            self._arms = list(getattr(y, "columns", range(outcomes.shape[1])))
+            if outcomes.shape[1] < 2:
+                raise ValueError(
+                    "a 2-D y needs a column for each of two or more arms; classes are 1-D"
+                )
+        if len(outcomes) != n_rows:
+            raise ValueError(f"X has {n_rows:,} rows and y has {len(outcomes):,}")
+        self.n_arms = whole_number("the number of arms", len(self._arms), 1, MAX_ARMS)
+        self.n_features = contexts.shape[1]
+        self.needs_double = beyond_single(contexts)
+        if not self.labelled:
+            self.reward_range = (float(outcomes.min()), float(outcomes.max()))
+            self.needs_double |= beyond_single(outcomes.reshape(-1, 1))
+        if not self.replace:
+            self.max_rounds = n_rows
+        self._contexts, self._outcomes = Table(contexts), Table(outcomes)
+
+    @property
+    def arms(self) -> Sequence[Hashable]:
+        return self._arms
+
+    def writer(self, cohort: Cohort) -> Writer:
+        kernel, words = dataset_world(cohort.width), cohort.streams(Purpose.WORLD)
+        tables = (table.in_precision(cohort.dtype) for table in (self._contexts, self._outcomes))
+        world = (*tables, self.labelled, self.n_arms, self.replace)
+        return lambda tape, *rounds: kernel(0, cohort.count, tape, words, *rounds, *world)
+
+    def __repr__(self) -> str:
+        rows = len(self._contexts.values)
+        return f"DatasetBandit({rows:,} rows, {self.n_features:,} features, {self.n_arms:,} arms)"
+
+
+def _classes(y: Any) -> tuple[list[Hashable], np.ndarray]:
+    import pandas as pd
+
+    indices, classes = pd.factorize(pd.Series(y), sort=True)
+    if (indices < 0).any():
+        raise ValueError(f"y has no class (NaN or None) in row {indices.argmin()}")
+    if classes.dtype.kind == "f" and not np.all(
+        np.isfinite(classes) & (classes == classes.round())
+    ):
+        raise ValueError(
+            "y is continuous or infinite; give classes, or a column of rewards per arm"
+        )
+    return classes.tolist(), indices

@@ -1,0 +1,136 @@
+"""One episode of a study, played again in full detail."""
+
+import functools
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastbandit.bandits import tasks
+from fastbandit.bandits.blueprint import Blueprint
+from fastbandit.bandits.design import Design, thinned_rounds
+from fastbandit.bandits.player import Player
+from fastbandit.bandits.runner import Stage
+from fastbandit.kernels.bandits import scaling
+from fastbandit.memory import require_memory
+
+_MOST_SNAPSHOTS = 10_000
+_SNAPSHOT_NUMBERS = 20_000_000
+
+
+class Posteriors:
+    """Each arm's weights after the `rounds` listed (from 1), in the units of the contexts.
+
+    Arrays are rounds × arms × weights, the intercept last. Long episodes are thinned.
+    """
+
+    def __init__(self, blueprint: Blueprint, rounds: np.ndarray, states: np.ndarray) -> None:
+        self.rounds = rounds
+        n_features = blueprint.n_features
+        self._means, self._factors = blueprint.form.moments(
+            blueprint.arm_states(states), blueprint.n_dims
+        )
+        # A weight in the contexts' units is `scale` times the model's; the intercept also loses
+        # `shift` times each of the model's weights.
+        self._scale = np.ones((len(rounds), 1, blueprint.n_dims))
+        self._shift = np.zeros_like(self._scale)
+        if blueprint.adaptive:
+            centres, factors = scaling.transform(states[:, None, : blueprint.scales_size])
+            self._scale[..., :n_features], self._shift[..., :n_features] = (
+                factors,
+                centres * factors,
+            )
+
+    @functools.cached_property
+    def mean(self) -> np.ndarray:
+        means = self._means * self._scale
+        means[..., -1] -= (self._means * self._shift).sum(axis=-1)
+        return means
+
+    @functools.cached_property
+    def variance(self) -> np.ndarray:
+        if self._factors.ndim == 4:
+            return np.square(self._root()).sum(axis=-1)
+        variances = np.square(self._factors * self._scale)
+        variances[..., -1] += np.square(self._factors * self._shift).sum(axis=-1)
+        return variances
+
+    @functools.cached_property
+    def covariance(self) -> np.ndarray:
+        """Rounds × arms × weights × weights."""
+        root = self._root()
+        return root @ root.swapaxes(-1, -2)
+
+    def _root(self) -> np.ndarray:
+        n_dims = self._means.shape[-1]
+        require_memory(24 * self._means.size * n_dims, "the covariances", "read `variance`")
+        factors = self._factors
+        if factors.ndim == 3:
+            factors = factors[..., None] * np.eye(n_dims)
+        root = factors * self._scale[..., None]
+        root[..., -1, :] -= (factors * self._shift[..., None]).sum(axis=-2)
+        return root
+
+    def __repr__(self) -> str:
+        return "Posteriors({:,} rounds × {:,} arms × {:,} weights)".format(*self._means.shape)
+
+
+@dataclass(frozen=True, repr=False)
+class Episode:
+    """Arrays have a row for each round."""
+
+    name: str
+    index: int
+    labels: Sequence[Hashable]  # of the arms
+    contexts: np.ndarray
+    expected: np.ndarray  # every arm's mean reward
+    arms: np.ndarray  # indices into `labels`
+    rewards: np.ndarray
+    regret: np.ndarray  # of each round alone
+    posteriors: Posteriors
+
+    @property
+    def cumulative_regret(self) -> np.ndarray:
+        return self.regret.cumsum()
+
+    def __repr__(self) -> str:
+        rounds, regret = len(self.arms), self.cumulative_regret[-1]
+        return f"Episode({self.index} of {self.name!r}: {rounds:,} rounds, regret {regret:.4g})"
+
+
+def replay(design: Design, name: str, index: int) -> Episode:
+    env, rounds = design.env, design.rounds
+    n_fields = env.n_features + 2 * env.n_arms
+    require_memory(16 * rounds * (n_fields + 3), "this replay", "replay a shorter study")
+    group = tasks.group(design, (name,))
+    cohort = group.cohort(design, index, 1)
+    stage, player = Stage(design, cohort, group.chunk), Player(design, name, cohort)
+    most = min(_MOST_SNAPSHOTS, max(_SNAPSHOT_NUMBERS // player.blueprint.state_size, 1))
+    snapshots = thinned_rounds(rounds, most)
+    record, arms = np.empty((rounds, n_fields), cohort.dtype), np.empty(rounds, np.intp)
+    states = np.empty((len(snapshots), player.blueprint.state_size))
+
+    start = 0
+    for snapshot, stop in enumerate(snapshots.tolist()):
+        for first in range(start, stop, group.chunk):
+            n_rounds = min(group.chunk, stop - first)
+            stage.write(stage.tape, first, n_rounds)
+            player.play(stage.tape, stage.played, first, n_rounds)
+            record[first : first + n_rounds].flat = stage.tape[0, : n_rounds * n_fields, 0]
+            arms[first : first + n_rounds] = stage.played[0, :n_rounds, 0]
+        states[snapshot], start = player.states()[0], stop
+
+    contexts, expected, paid = np.split(record, [env.n_features, n_fields - env.n_arms], axis=1)
+    chosen = np.arange(rounds), arms
+    regret = expected.max(axis=1) - expected[chosen]  # in the tape's precision, as it was tallied
+    return Episode(
+        name,
+        index,
+        env.arms,
+        contexts.astype(float),
+        expected.astype(float),
+        arms,
+        paid[chosen].astype(float),
+        regret.astype(float),
+        Posteriors(player.blueprint, snapshots, states),
+    )

@@ -1,0 +1,23 @@
+"""The largest bandit problems that are accepted."""
+
+from typing import Any
+
+import numpy as np
+
+from fastbandit.checks import finite_array
+
+MAX_ARMS = 1_000_000
+MAX_FEATURES = 100_000_000
+MAX_ROUNDS = 10**12
+MAX_EPISODES = 10**9
+MAX_BUFFER = 10**8
+# Products of two features, a weight's variance and a count of rounds then stay finite.
+MAX_MAGNITUDE = 1e50
+
+
+def bounded_array(name: str, values: Any, *ndims: int) -> np.ndarray:
+    """Like `finite_array`, for numbers small enough to learn from."""
+    array = finite_array(name, values, *ndims)
+    if array.size and max(array.max(), -array.min()) > MAX_MAGNITUDE:
+        raise ValueError(f"{name} holds a number larger than {MAX_MAGNITUDE:g}; rescale it")
+    return array

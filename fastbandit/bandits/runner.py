@@ -1,0 +1,83 @@
+"""Runs one task: some policies, on a cohort of episodes."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbandit.bandits.cohort import Cohort
+from fastbandit.bandits.design import Design
+from fastbandit.bandits.outcome import BAND_EPISODES, Outcome, band_marks
+from fastbandit.bandits.player import Player
+from fastbandit.bandits.tasks import Group
+from fastbandit.kernels.bandits import play
+
+
+class Stage:
+    """A world's tape, a chunk of rounds at a time, and the arms that a player chose on it."""
+
+    def __init__(self, design: Design, cohort: Cohort, chunk: int) -> None:
+        self.write = design.env.writer(cohort)
+        self.tape = cohort.zeros(chunk * (design.env.n_features + 2 * design.env.n_arms))
+        self.played = cohort.zeros(chunk)
+
+
+class Result(NamedTuple):
+    first: int
+    outcomes: dict[str, Outcome]
+
+
+def run_task(
+    design: Design, group: Group, cohort: Cohort, advance: Callable[[int], None]
+) -> Result:
+    """`advance(n)` hears of every n rounds played, and may raise to end the task."""
+    stage = Stage(design, cohort, group.chunk)
+    players = {name: Player(design, name, cohort) for name in group.names}
+    ledgers = {name: _Ledger(design, cohort, group.chunk) for name in group.names}
+    for first_round in range(0, design.rounds, group.chunk):
+        n_rounds = min(group.chunk, design.rounds - first_round)
+        stage.write(stage.tape, first_round, n_rounds)
+        for name, player in players.items():
+            player.play(stage.tape, stage.played, first_round, n_rounds)
+            ledgers[name].enter(stage, first_round, n_rounds)
+            advance(n_rounds * cohort.count)
+    return Result(cohort.first, {name: ledger.outcome() for name, ledger in ledgers.items()})
+
+
+class _Ledger:
+    """What one policy has earned so far."""
+
+    def __init__(self, design: Design, cohort: Cohort, chunk: int) -> None:
+        self.design, self.cohort = design, cohort
+        self.totals = cohort.zeros(3, np.float64)
+        self.moments = np.zeros((2, len(design.marks)))
+        self.band_marks = band_marks(design.marks)
+        sampled = min(max(BAND_EPISODES - cohort.first, 0), cohort.count)
+        self.sample = np.empty((len(self.band_marks), sampled), np.float32)
+        self.curves = cohort.zeros(min(chunk // design.marks[0] + 2, len(design.marks)), np.float64)
+
+    def enter(self, stage: Stage, first_round: int, n_rounds: int) -> None:
+        design, cohort = self.design, self.cohort
+        start, stop = design.marks.searchsorted((first_round + 1, first_round + n_rounds + 1))
+        play.tallier(cohort.width)(
+            0,
+            cohort.count,
+            stage.tape,
+            stage.played,
+            self.totals,
+            self.curves,
+            design.marks[start:],
+            design.env.n_features,
+            design.env.n_arms,
+            first_round,
+            n_rounds,
+            design.late_round,
+        )
+        play.summariser(cohort.width)(self.curves, cohort.count, self.moments, start, stop)
+        if self.sample.size:
+            low, high = self.band_marks.searchsorted((start, stop))
+            noted = cohort.columns(self.curves[:, self.band_marks[low:high] - start])
+            self.sample[low:high] = noted[:, : self.sample.shape[1]]
+
+    def outcome(self) -> Outcome:
+        return Outcome(self.cohort.columns(self.totals), *self.moments, self.sample)

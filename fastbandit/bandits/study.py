@@ -1,0 +1,139 @@
+"""The results of `simulate`."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastbandit.bandits.design import Design
+from fastbandit.bandits.episode import Episode, replay
+from fastbandit.bandits.outcome import Outcome, band_marks
+from fastbandit.checks import finite_array, one_of, whole_number
+from fastbandit.kernels.bandits.play import LATE_BEST, REGRET, REWARD
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+class Study:
+    """The regret of some policies over the same episodes.
+
+    A round's regret is the best arm's expected reward less the played arm's. Errors and
+    intervals need two episodes; with one they are NaN.
+    """
+
+    def __init__(self, design: Design, outcomes: dict[str, Outcome]) -> None:
+        self._design, self._outcomes = design, outcomes
+        self.names = list(outcomes)
+        self.env, self.rounds, self.episodes = design.env, design.rounds, design.episodes
+        self.seed, self.batch_size = design.seed, design.batch_size
+
+    @property
+    def policies(self) -> dict[str, Any]:
+        """A fresh copy of each policy, by name."""
+        return {name: policy.replace() for name, policy in self._design.policies.items()}
+
+    @property
+    def final_regret(self) -> pd.DataFrame:
+        """Each episode's total regret, a column per policy."""
+        return self._frame("episode", range(self.episodes), lambda outcome: outcome.totals[REGRET])
+
+    @property
+    def regret(self) -> pd.DataFrame:
+        """Mean cumulative regret by round, at no more than 1,000 rounds."""
+        return self._frame("round", self._design.marks, lambda outcome: outcome.mean)
+
+    @property
+    def regret_error(self) -> pd.DataFrame:
+        """The standard error of `regret`."""
+        pairs = self.episodes * (self.episodes - 1) or math.nan
+        return self._frame("round", self._design.marks, lambda one: np.sqrt(one.squares / pairs))
+
+    def regret_quantile(self, q: float) -> pd.DataFrame:
+        """A quantile of cumulative regret by round, over the first 2,048 episodes."""
+        level, marks = finite_array("q", q, 0), self._design.marks
+        return self._frame(
+            "round", marks[band_marks(marks)], lambda one: np.quantile(one.sample, level, axis=1)
+        )
+
+    def summary(self) -> pd.DataFrame:
+        """A row per policy.
+
+        Final regret's mean with its 95% interval, its median and tail quantiles; the mean reward
+        per round; and how often a best arm was played in the last tenth of the rounds.
+        """
+        import pandas as pd
+
+        late_rounds = self.rounds - self._design.late_round
+        rows = {}
+        for name, outcome in self._outcomes.items():
+            regret = outcome.totals[REGRET]
+            rows[name] = (
+                *self._interval(regret),
+                *np.quantile(regret, (0.5, 0.9, 0.99)),
+                outcome.totals[REWARD].mean() / self.rounds,
+                outcome.totals[LATE_BEST].mean() / late_rounds,
+            )
+        columns = ["regret", "low", "high", "median", "q90", "q99", "reward", "late_best_rate"]
+        return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("policy")
+
+    def compare(self, baseline: str | None = None) -> pd.DataFrame:
+        """Paired differences of final regret, `policy` less `against`, with 95% intervals.
+
+        `won` and `tied` are the shares of episodes in which `policy` had less, and as much.
+        There is a row for each pair, or for each other policy against a `baseline`.
+        """
+        import pandas as pd
+
+        if baseline is None:
+            pairs = list(itertools.combinations(self.names, 2))
+        else:
+            one_of("baseline", baseline, self.names)
+            pairs = [(name, baseline) for name in self.names if name != baseline]
+        rows = []
+        for name, other in pairs:
+            gap = self._outcomes[name].totals[REGRET] - self._outcomes[other].totals[REGRET]
+            rows.append((name, other, *self._interval(gap), np.mean(gap < 0), np.mean(gap == 0)))
+        columns = ["policy", "against", "difference", "low", "high", "won", "tied"]
+        return pd.DataFrame(rows, columns=columns).set_index(["policy", "against"])
+
+    def episode(self, name: str, i: int = 0) -> Episode:
+        """Play episode `i` of a policy again, exactly, and keep all that happened."""
+        name = one_of("name", name, self.names)
+        return replay(self._design, name, whole_number("the episode", i, 0, self.episodes - 1))
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw each policy's mean cumulative regret, with its 95% interval."""
+        from fastbandit.bandits.plots import plot_regret
+
+        return plot_regret(self, ax)
+
+    @property
+    def interval_factor(self) -> float:
+        """How many standard errors make half of a 95% interval."""
+        from scipy.special import stdtrit
+
+        return float(stdtrit(self.episodes - 1, 0.975)) if self.episodes > 1 else math.nan
+
+    def __repr__(self) -> str:
+        size = f"{self.episodes:,} episodes of {self.rounds:,} rounds"
+        return f"Study({len(self.names)} policies in {self.env!r}, {size})"
+
+    def _interval(self, values: np.ndarray) -> tuple[float, float, float]:
+        mean = values.mean()
+        half = self.interval_factor * values.std() / math.sqrt(max(self.episodes - 1, 1))
+        return mean, mean - half, mean + half
+
+    def _frame(
+        self, index_name: str, index: Sequence | np.ndarray, column: Callable[[Outcome], np.ndarray]
+    ) -> pd.DataFrame:
+        import pandas as pd
+
+        columns = {name: column(outcome) for name, outcome in self._outcomes.items()}
+        frame = pd.DataFrame(columns, index=pd.Index(index, name=index_name, copy=True))
+        return frame.rename_axis(columns="policy")

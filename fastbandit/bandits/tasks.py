@@ -1,0 +1,79 @@
+"""Cuts a study into tasks. The cut depends on the study alone, never on who runs it."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbandit.bandits.cohort import Cohort
+from fastbandit.bandits.design import Design
+from fastbandit.bandits.player import bytes_per_episode
+
+WIDTH = 16
+
+_TAPE_BYTES = 4 << 20  # within the last cache, yet long enough that Python's share is small
+_STATE_BYTES = 32 << 20
+_WIDEST_BYTES = 1 << 30
+_CHUNK_ROUNDS = 256  # enough to repay fetching a state into the cache
+_CALL_COST = 5e8  # a kernel call then takes some 0.1 s, so Ctrl-C is answered soon
+_LANE_GAIN = 6  # how much cheaper an operation is in a vector than alone
+_MOST_POLICIES = 8
+
+
+class Group(NamedTuple):
+    """Policies that play one tape, and how to cut their episodes and rounds."""
+
+    names: tuple[str, ...]
+    width: int
+    episodes: int  # per task
+    chunk: int  # rounds per kernel call
+    n_bytes: int  # per task
+
+    def cohort(self, design: Design, first: int, count: int) -> Cohort:
+        return Cohort(design.seed, first, count, self.width, design.world_dtype)
+
+    def cohorts(self, design: Design) -> Iterator[Cohort]:
+        for first in range(0, design.episodes, self.episodes):
+            yield self.cohort(design, first, min(self.episodes, design.episodes - first))
+
+
+def groups(design: Design) -> list[Group]:
+    """Policies share a tape if they run alike, and their states are small."""
+    kinds: dict[tuple[bool, str], list[str]] = {}
+    for name in design.policies:
+        large = WIDTH * bytes_per_episode(design, name) > _STATE_BYTES / _MOST_POLICIES
+        kinds.setdefault((design.learner(name).one_lane, name if large else ""), []).append(name)
+    return [
+        group(design, tuple(itertools.islice(names, start, start + _MOST_POLICIES)))
+        for names in kinds.values()
+        for start in range(0, len(names), _MOST_POLICIES)
+    ]
+
+
+def group(design: Design, names: tuple[str, ...]) -> Group:
+    env = design.env
+    one_lane = design.learner(names[0]).one_lane
+    cost = max(design.learner(name).cost for name in names)
+    state_bytes = sum(bytes_per_episode(design, name) for name in names) + 24 * env.state_size
+    round_bytes = np.dtype(design.world_dtype).itemsize * (env.n_features + 2 * env.n_arms + 1)
+
+    # Idle lanes cost a few episodes' time, which only on a long run is more than a second kernel's
+    # compilation.
+    lonely = design.episodes <= 2 and (cost + env.cost) * design.rounds > 4 * _CALL_COST
+    width = 1 if lonely or WIDTH * state_bytes > _WIDEST_BYTES else WIDTH
+    cost = (cost if one_lane or width == 1 else cost / _LANE_GAIN) + env.cost / _LANE_GAIN
+
+    most = min(
+        _TAPE_BYTES / (round_bytes * min(design.rounds, _CHUNK_ROUNDS)),
+        _STATE_BYTES / state_bytes,
+        _CALL_COST / (cost * design.rounds),
+    )
+    least = 1 if one_lane and most < width else width
+    episodes = min(max(int(most // least), 1) * least, design.episodes)
+    lanes = -(-episodes // width) * width
+    playing = episodes if one_lane else lanes
+    chunk = min(_TAPE_BYTES / (lanes * round_bytes), _CALL_COST / (playing * cost), design.rounds)
+    chunk = max(int(chunk), 1)
+    n_bytes = (playing + 1) * state_bytes + lanes * (chunk * round_bytes + 32 * len(design.marks))
+    return Group(names, width, episodes, chunk, n_bytes)

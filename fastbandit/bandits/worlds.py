@@ -1,0 +1,165 @@
+"""Worlds in which an arm's score is linear in the context."""
+
+import math
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fastbandit.bandits.cohort import Cohort, Purpose
+from fastbandit.bandits.environment import Environment, Table, Writer, beyond_single
+from fastbandit.bandits.limits import MAX_ARMS, MAX_FEATURES, MAX_MAGNITUDE, bounded_array
+from fastbandit.checks import one_of, real_number, whole_number
+from fastbandit.kernels.bandits import worlds
+from fastbandit.memory import require_memory
+
+_SOURCES = {"uniform": worlds.UNIFORM, "normal": worlds.NORMAL, "sine": worlds.CYCLED_ROWS}
+_SINE_PERIOD = 100
+
+
+class ScoredWorld(Environment):
+    """Arm k's score is intercepts[k] + weights[k]·x. A subclass says how scores pay."""
+
+    payout: ClassVar[int]
+    max_noise: ClassVar[float] = MAX_MAGNITUDE
+
+    def __init__(
+        self, weights: Any, intercepts: Any, noise: float, contexts: Any, seed: int | None
+    ) -> None:
+        self.weights = bounded_array("weights (arms × features)", weights, 2).copy()
+        self.n_arms = whole_number("the number of arms", len(self.weights), 1, MAX_ARMS)
+        self.n_features = self.weights.shape[1]
+        intercepts = bounded_array("intercepts", intercepts, 0, 1)
+        if intercepts.shape not in ((), (self.n_arms,)):
+            raise ValueError(f"there are {len(intercepts)} intercepts for {self.n_arms} arms")
+        self.intercepts = np.full(self.n_arms, intercepts)
+        self.noise = real_number("noise", noise, 0, self.max_noise)
+        self.weight_scale = 0.0  # the deviation of each episode's own weights about `weights`
+        self._source, self._table = _context_source(contexts, self.n_features)
+        self.contexts = contexts if isinstance(contexts, str) else self._table.values
+        self.needs_double = beyond_single(self._table.values) or any(
+            np.abs(values).max(initial=0) > 100 for values in (weights, intercepts, noise)
+        )
+        self.seed = None if seed is None else whole_number("seed", seed, 0)
+        self._generator = np.random.default_rng(self.seed)
+        self._own_weights = self.weights
+
+    @classmethod
+    def random(cls, n_arms: int, n_features: int, *, scale: float = 1.0, **options: Any) -> Self:
+        """A world whose weights are drawn anew for each episode, from N(0, scale²).
+
+        `draw` and `expected` keep to one set of weights, which depends on the option `seed`.
+        """
+        n_arms = whole_number("n_arms", n_arms, 1, MAX_ARMS)
+        n_features = whole_number("n_features", n_features, 1, MAX_FEATURES)
+        require_memory(24 * n_arms * n_features, "this world", "use fewer arms or features")
+        world = cls(np.zeros((n_arms, n_features)), **options)
+        world.weight_scale = real_number("scale", scale, 0, MAX_MAGNITUDE, above=True)
+        world.needs_double |= world.weight_scale > 100
+        world._own_weights = world._generator.normal(0, scale, world.weights.shape)
+        return world
+
+    def expected(self, x: Any) -> np.ndarray:
+        """Each arm's mean reward for one context, or for each row of several."""
+        x = np.atleast_1d(bounded_array("x", x, 0, 1, 2))
+        if x.shape[-1] != self.n_features:
+            raise ValueError(f"x has {x.shape[-1]} features, and the world {self.n_features}")
+        scores = x @ self._own_weights.T + self.intercepts
+        if self.payout != worlds.LOGISTIC:
+            return scores
+        offsets, shares = self._quadrature().T
+        return np.exp(-np.logaddexp(0, -scores[..., None] - offsets)) @ shares
+
+    def draw(self, k: int, x: Any = ()) -> tuple[float, float, float]:
+        """Play arm `k` once: its reward, its regret, and its mean reward given the context `x`."""
+        k = whole_number("the arm", k, 0, self.n_arms - 1)
+        if np.ndim(x) > 1:
+            raise ValueError(f"draw takes one context, got shape {np.shape(x)}")
+        means = self.expected(x)
+        if self.payout == worlds.GAUSSIAN:
+            reward = self._generator.normal(means[k], self.noise)
+        else:
+            reward = self._generator.random() < means[k]
+        return float(reward), float(means.max() - means[k]), float(means[k])
+
+    @property
+    def state_size(self) -> int:
+        return self.n_arms * (self.n_features + 1)
+
+    @property
+    def cost(self) -> float:
+        return super().cost + self.state_size + 20 * self.n_arms * len(self._quadrature())
+
+    def writer(self, cohort: Cohort) -> Writer:
+        kernel, words = worlds.linear_world(cohort.width), cohort.streams(Purpose.WORLD)
+        weights = np.column_stack([self.weights, self.intercepts]).ravel()
+        if self.weight_scale:
+            seeds = cohort.seeds(Purpose.WEIGHTS)
+            draws = np.empty((len(seeds), len(weights)))
+            worlds.fill_normal(seeds, draws)
+            draws[:, self.n_features :: self.n_features + 1] = 0.0
+            weights = weights + self.weight_scale * draws
+        table = self._table.in_precision(cohort.dtype)
+        world = (cohort.blocked(weights), self._source, table, self.payout, self.noise)
+        quadrature = self._quadrature()
+        return lambda tape, *rounds: kernel(
+            0, cohort.count, tape, words, *rounds, *world, quadrature
+        )
+
+    def __repr__(self) -> str:
+        kind = type(self).__name__ + (".random" if self.weight_scale else "")
+        return f"{kind}({self.n_arms:,} arms, {self.n_features:,} features)"
+
+    def _quadrature(self) -> np.ndarray:
+        """Offsets and weights that average over the noise in a logistic score.
+
+        The trapezoid rule is good to 10⁻⁷ here at any noise, which Gauss–Hermite is not.
+        """
+        if self.payout != worlds.LOGISTIC or not self.noise:
+            return np.array([[0.0, 1.0]])
+        step = min(0.7, 1 / self.noise)
+        reach = math.ceil(6 / step)
+        nodes = step * np.arange(-reach, reach + 1)
+        weights = np.exp(-(nodes**2) / 2)
+        return np.column_stack([self.noise * nodes, weights / weights.sum()])
+
+
+class ContextualMAB(ScoredWorld):
+    """Given the context x, arm k pays 1 with probability σ(intercepts[k] + weights[k]·x + ε).
+
+    Parameters
+    ----------
+    weights : arms × features. The default is the two-arm experiment.
+    intercepts : one number, or one for each arm.
+    noise : the deviation of ε, which is normal and new for each arm and round.
+    contexts : "uniform" on (−0.5, 0.5), "normal", "sine", or an array of rows to draw from.
+    seed : for `draw`. A study has its own.
+    """
+
+    payout = worlds.LOGISTIC
+    reward_range = (0.0, 1.0)
+    max_noise = 100.0
+
+    def __init__(
+        self,
+        weights: Any = ((1.6,), (0.4,)),
+        *,
+        intercepts: Any = 0.0,
+        noise: float = 0.0,
+        contexts: Any = "uniform",
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(weights, intercepts, noise, contexts, seed)
+
+
+def _context_source(contexts: Any, n_features: int) -> tuple[int, Table]:
+    if not isinstance(contexts, str):
+        rows = bounded_array("contexts", contexts, 2)
+        if rows.shape[1] != n_features or not len(rows):
+            raise ValueError(f"contexts must be rows of {n_features} features, got {rows.shape}")
+        return worlds.DRAWN_ROWS, Table(rows)
+    source = _SOURCES[one_of("contexts", contexts, _SOURCES)]
+    if source != worlds.CYCLED_ROWS:
+        return source, Table(np.zeros((1, n_features)))
+    # Feature j runs j + 1 times as fast, so that no two of the first 49 are correlated.
+    turns = np.outer(np.arange(_SINE_PERIOD), np.arange(1, n_features + 1)) % _SINE_PERIOD
+    return source, Table(0.5 * np.sin(2 * np.pi * turns / _SINE_PERIOD).round(15))

@@ -1,0 +1,54 @@
+"""One arm's weights as independent normals. Its state is their means, then their variances."""
+
+import numpy as np
+
+from fastbandit.kernels.bandits.layout import DISCOUNT, LAMBDA
+from fastbandit.kernels.jit import inline
+from fastbandit.kernels.lanes import Value, View, fma, like
+
+
+def size(n_dims: int) -> int:
+    return 2 * n_dims
+
+
+def prior(n_dims: int, precision: float) -> np.ndarray:
+    return np.repeat([0.0, 1 / precision], n_dims)
+
+
+def moments(arms: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray]:
+    """The weights' means and covariance factor F (here a vector) from states in the last axis."""
+    return arms[..., :n_dims], np.sqrt(arms[..., n_dims : 2 * n_dims])
+
+
+@inline
+def predict(arm: View, x: View, memo: View) -> tuple[Value, Value]:
+    """The mean and variance of the score w·x."""
+    n_dims = len(x)
+    mean = variance = like(x, 0.0)
+    for j in range(n_dims):
+        feature = x[j]
+        mean = fma(arm[j], feature, mean)
+        variance = fma(arm[n_dims + j] * feature, feature, variance)
+    return mean, variance
+
+
+@inline
+def absorb(arm: View, x: View, memo: View, slope: Value, curvature: Value) -> None:
+    """Move the mean by slope·Σx, and add curvature·x² to the precisions."""
+    n_dims = len(x)
+    for j in range(n_dims):
+        variance = arm[n_dims + j]
+        gain = variance * x[j]
+        arm[j] = fma(gain, slope, arm[j])
+        arm[n_dims + j] = variance / fma(gain * x[j], curvature, 1.0)
+
+
+@inline
+def forget(arm: View, n_dims: int, memo: View, settings: View) -> None:
+    """Discount the evidence: q ← γq + (1 − γ)λ and q·m ← γ·q·m."""
+    discount = settings[DISCOUNT]
+    restored = (1.0 - discount) * settings[LAMBDA]
+    for j in range(n_dims):
+        growth = 1.0 / fma(arm[n_dims + j], restored, discount)
+        arm[j] = arm[j] * growth * discount
+        arm[n_dims + j] = arm[n_dims + j] * growth

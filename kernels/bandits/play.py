@@ -1,0 +1,148 @@
+"""Policies play a tape, and their choices are tallied.
+
+Every array is blocks × items × lanes. A tape's items are, round after round: the context, each
+arm's expected reward, and each arm's drawn reward.
+"""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from fastbandit.kernels.bandits.agent import Model, choose, survey
+from fastbandit.kernels.bandits.layout import open_agent
+from fastbandit.kernels.bandits.rules import Rule
+from fastbandit.kernels.jit import specialised
+from fastbandit.kernels.lanes import flat, lanes_of, like, maximum, total, where
+
+REGRET, REWARD, LATE_BEST = range(3)
+_LANE_NUMBERS = np.arange(64.0)
+
+
+@functools.cache
+def player(model: Model, rule: Rule, learn_batch: Callable, width: int, block: int) -> Callable:
+    """The kernel for a policy whose own arrays have `width` lanes, on tapes of `block` lanes."""
+    predict, evidence, absorb, forget = model
+    score, chances = rule
+
+    def play(
+        start: int,
+        stop: int,
+        settings: np.ndarray,
+        state: np.ndarray,
+        work: np.ndarray,
+        words: np.ndarray,
+        pending: np.ndarray,
+        tape: np.ndarray,
+        played: np.ndarray,
+        n_features: int,
+        first_round: int,
+        n_rounds: int,
+    ) -> None:
+        """Play episodes `start` to `stop`. `pending` holds a batch of feedback as it gathers."""
+        model, rule = Model(predict, evidence, absorb, forget), Rule(score, chances)
+        for episode in range(start, stop, width):
+            agent = open_agent(
+                flat(settings, 1),
+                lanes_of(state, episode, width, width),
+                lanes_of(work, 0, width, width),
+            )
+            stream = (lanes_of(words, episode, width, width), like(agent.x, 0.0))
+            rows = lanes_of(pending, episode, width, width)
+            world = lanes_of(tape, episode, width, block)
+            choices = lanes_of(played, episode, width, block)
+            n_arms, n_dims = agent.n_arms, len(agent.x)
+            batch_size = len(rows) // (n_dims + 2)
+            waiting = first_round % batch_size
+            for turn in range(n_rounds):
+                row = rows[waiting * (n_dims + 2) :]
+                for j in range(agent.n_features):
+                    row[j] = world[j]
+                survey(model, agent, row)
+                arm = choose(rule, agent, n_arms, float(first_round + turn - waiting), stream)
+                reward = like(row, 0.0)
+                for other in range(n_arms):
+                    drawn = like(row, world[n_features + n_arms + other])
+                    reward = where(arm == like(row, other), drawn, reward)
+                choices[turn] = row[n_dims] = arm
+                row[n_dims + 1] = reward
+                waiting += 1
+                if waiting == batch_size:
+                    learn_batch(model, agent, rows, batch_size, batch_size == 1)
+                    waiting = 0
+                world = world[n_features + 2 * n_arms :]
+
+    return specialised(play, *model, *rule, learn_batch, width, block)
+
+
+@functools.cache
+def tallier(block: int) -> Callable:
+    """The kernel that adds up what any policy's choices earned."""
+
+    def tally(
+        start: int,
+        stop: int,
+        tape: np.ndarray,
+        played: np.ndarray,
+        totals: np.ndarray,
+        curves: np.ndarray,
+        marks: np.ndarray,
+        n_features: int,
+        n_arms: int,
+        first_round: int,
+        n_rounds: int,
+        late_round: int,
+    ) -> None:
+        """Add to `totals`, and note the regret in `curves` after each round in `marks`."""
+        for episode in range(start, stop, block):
+            world = lanes_of(tape, episode, block, block)
+            choices = lanes_of(played, episode, block, block)
+            sums = lanes_of(totals, episode, block, block)
+            curve = lanes_of(curves, episode, block, block)
+            regret, earned, late_best = sums[REGRET], sums[REWARD], sums[LATE_BEST]
+            mark = 0
+            for turn in range(n_rounds):
+                world = world[n_features:]
+                best = mean = world[0]
+                reward = world[n_arms]
+                for arm in range(1, n_arms):
+                    mine = choices[turn] == like(choices, arm)
+                    best = maximum(best, world[arm])
+                    mean = where(mine, world[arm], mean)
+                    reward = where(mine, world[n_arms + arm], reward)
+                regret += like(sums, best - mean)
+                earned += like(sums, reward)
+                if first_round + turn >= late_round:
+                    late_best += like(sums, mean == best)
+                if first_round + turn + 1 == marks[mark]:
+                    curve[mark] = regret
+                    mark += 1
+                world = world[2 * n_arms :]
+            sums[REGRET], sums[REWARD], sums[LATE_BEST] = regret, earned, late_best
+
+    return specialised(tally, block)
+
+
+@functools.cache
+def summariser(block: int) -> Callable:
+    """The kernel that reduces the episodes' regret curves to one."""
+
+    def summarise(
+        curves: np.ndarray, count: int, moments: np.ndarray, start: int, stop: int
+    ) -> None:
+        """Write the mean, and the squared deviations from it, of marks `start` to `stop`."""
+        lane = flat(_LANE_NUMBERS, block)[0]
+        for mark in range(stop - start):
+            # Sums about one episode's value lose nothing when all episodes are alike.
+            pivot = curves[0, mark, 0]
+            deviations = squares = like(lane, 0.0)
+            for episode in range(0, count, block):
+                regret = lanes_of(curves, episode, block, block)[mark]
+                deviation = where(lane < count - episode, regret - pivot, 0.0)
+                deviations += deviation
+                squares += deviation * deviation
+            shift = total(deviations) / count
+            moments[0, start + mark] = pivot + shift
+            moments[1, start + mark] = max(total(squares) - count * shift * shift, 0.0)
+
+    return specialised(summarise, block)

@@ -1,0 +1,65 @@
+"""Brings features of unusual size to the size that the prior expects.
+
+Each feature's range is learnt from its first few distinct values, then fixed, so that a later
+outlier cannot move it. The state is, per feature: centre, factor, low, high, values counted.
+"""
+
+import numpy as np
+
+from fastbandit.kernels.jit import inline
+from fastbandit.kernels.lanes import View, any_lane, maximum, minimum, where
+
+FIELDS = 5
+_COUNTED = 32.0
+_TRUSTED = 4.0  # fewer values than this may all be small by chance
+_SMALL, _LARGE = 1 / 16, 8.0  # a feature whose largest value lies between is used as given
+_REACH = 1.5  # the others are mapped to this size
+_LIMIT = 1e9  # keeps squares finite in float32, if the first values were no guide
+
+
+def initial(n_features: int) -> np.ndarray:
+    return np.tile([0.0, 1.0, 0.0, 0.0, 0.0], n_features)
+
+
+def transform(scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The centres and factors in states along the last axis: a model sees (x − centre)·factor."""
+    return scales[..., 0::FIELDS], scales[..., 1::FIELDS]
+
+
+@inline
+def observe(scales: View, context: View, may_centre: bool) -> bool:
+    """Learn from one context. Says whether that changed how any lane scales its features."""
+    changed = False
+    for j in range(len(scales) // FIELDS):
+        scale, value = scales[FIELDS * j :], context[j]
+        low, high, count = scale[2], scale[3], scale[4]
+        counts = (count < _TRUSTED) | ((count < _COUNTED) & (value != low) & (value != high))
+        if not any_lane(counts):
+            continue
+        scale[2] = low = where(counts & ((value < low) | (count == 0.0)), value, low)
+        scale[3] = high = where(counts & ((value > high) | (count == 0.0)), value, high)
+        scale[4] = count = where(counts, count + 1.0, count)
+        size = maximum(-low, high)
+        unusual = (size > _LARGE) | ((size < _SMALL) & (size > 0.0) & (count >= _TRUSTED))
+        # A feature that takes the value 0 keeps it, so that sparse rows stay sparse.
+        centred = unusual & may_centre & ((low > 0.0) | (high < 0.0))
+        centre = where(centred, 0.5 * (low + high), 0.0)
+        size = where(centred & (high > low), 0.5 * (high - low), size)
+        factor = where(unusual, _REACH / maximum(size, 1e-30), 1.0)
+        changed |= any_lane((centre != scale[0]) | (factor != scale[1]))
+        scale[0], scale[1] = centre, factor
+    return changed
+
+
+@inline
+def apply(scales: View, context: View, n_features: int, x: View) -> None:
+    """Write the features that a model sees, then any intercept's 1. `x` may be `context`."""
+    if len(scales):
+        for j in range(n_features):
+            scaled = (context[j] - scales[FIELDS * j]) * scales[FIELDS * j + 1]
+            x[j] = minimum(maximum(scaled, -_LIMIT), _LIMIT)
+    else:
+        for j in range(n_features):
+            x[j] = context[j]
+    if len(x) > n_features:
+        x[n_features] = 1.0

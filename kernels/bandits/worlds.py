@@ -1,0 +1,148 @@
+"""Worlds write the tape that policies play; `play` describes its layout."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from fastbandit.kernels.jit import inline, kernel, specialised
+from fastbandit.kernels.lanes import Value, View, any_lane, flat, fma, gather, lanes_of, like, where
+from fastbandit.kernels.maths import sigmoids
+from fastbandit.kernels.random import below, normal, uniform
+
+UNIFORM, NORMAL, DRAWN_ROWS, CYCLED_ROWS = range(4)
+LOGISTIC, BERNOULLI, GAUSSIAN = range(3)
+
+
+@functools.cache
+def linear_world(block: int) -> Callable:
+    """The kernel for worlds in which each arm's score is linear in the context."""
+
+    def write(
+        start: int,
+        stop: int,
+        tape: np.ndarray,
+        words: np.ndarray,
+        first_round: int,
+        n_rounds: int,
+        weights: np.ndarray,
+        source: int,
+        table: np.ndarray,
+        payout: int,
+        noise: float,
+        quadrature: np.ndarray,
+    ) -> None:
+        """`weights` has each arm's slopes then its intercept. `table` has a column a feature.
+
+        A LOGISTIC mean averages σ(score + offset) over the (offset, weight) rows of `quadrature`.
+        """
+        n_rows, n_features = table.shape
+        for episode in range(start, stop, block):
+            x = lanes_of(tape, episode, block, block)
+            all_weights = lanes_of(weights, episode, block, block)
+            n_arms = len(all_weights) // (n_features + 1)
+            stream = (lanes_of(words, episode, block, block), like(x, 0.0))
+            for turn in range(n_rounds):
+                if source == UNIFORM:
+                    for j in range(n_features):
+                        x[j] = uniform(stream, True) - 0.5
+                elif source == NORMAL:
+                    for j in range(n_features):
+                        x[j] = normal(stream, True)
+                elif source == DRAWN_ROWS:
+                    row = below(stream, n_rows, True)
+                    for j in range(n_features):
+                        x[j] = gather(table, row, j)
+                else:
+                    for j in range(n_features):
+                        x[j] = table[(first_round + turn) % n_rows, j]
+                # Only one arm's reward is ever seen, so all can share one draw.
+                luck = normal(stream, True) if payout == GAUSSIAN else uniform(stream, True)
+                for arm in range(n_arms):
+                    own = all_weights[arm * (n_features + 1) :]
+                    mean = own[n_features]
+                    for j in range(n_features):
+                        mean = fma(own[j], x[j], mean)
+                    if payout == LOGISTIC:
+                        score, mean = mean, like(x, 0.0)
+                        for node in range(len(quadrature)):
+                            success, _ = sigmoids(score + quadrature[node, 0])
+                            mean = fma(success, quadrature[node, 1], mean)
+                    x[n_features + arm] = mean
+                    reward = fma(luck, noise, mean) if payout == GAUSSIAN else like(x, luck < mean)
+                    x[n_features + n_arms + arm] = reward
+                x = x[n_features + 2 * n_arms :]
+
+    return specialised(write, block)
+
+
+@functools.cache
+def dataset_world(block: int) -> Callable:
+    """The kernel for worlds that deal rows of a data set."""
+
+    def write(
+        start: int,
+        stop: int,
+        tape: np.ndarray,
+        words: np.ndarray,
+        first_round: int,
+        n_rounds: int,
+        contexts: np.ndarray,
+        outcomes: np.ndarray,
+        labelled: bool,
+        n_arms: int,
+        replace: bool,
+    ) -> None:
+        """`outcomes` has the index of the paying arm if `labelled`, or else each arm's reward."""
+        n_rows, n_features = contexts.shape
+        for episode in range(start, stop, block):
+            x = lanes_of(tape, episode, block, block)
+            key = lanes_of(words, episode, block, block)
+            for turn in range(n_rounds):
+                if replace:
+                    row = like(key, below((key, 0.0), n_rows, True))
+                else:
+                    row = _shuffled(key, first_round + turn, n_rows)
+                for j in range(n_features):
+                    x[j] = gather(contexts, row, j)
+                label = gather(outcomes, row, 0)
+                for arm in range(n_arms):
+                    paid = (
+                        like(x, label == like(x, arm)) if labelled else gather(outcomes, row, arm)
+                    )
+                    x[n_features + arm] = x[n_features + n_arms + arm] = paid
+                x = x[n_features + 2 * n_arms :]
+
+    return specialised(write, block)
+
+
+@inline
+def _shuffled(key: View, position: int, n_rows: int) -> Value:
+    """The row at `position` in each lane's own permutation, which takes no memory.
+
+    A Feistel network permutes a power of four; a result past the end goes through it again.
+    """
+    half = 3  # smaller networks are visibly uneven
+    while 1 << 2 * half < n_rows:
+        half += 1
+    low_bits = (1 << half) - 1
+    row = like(key, position)
+    outside = row == row
+    while any_lane(outside):
+        left, right = row >> half, row & low_bits
+        for step in range(8):
+            mixed = (right + key[step & 3] + (step << 24)) * 0x2C1B3C6D
+            mixed = (mixed ^ (mixed >> 15)) * 0x297A2D39
+            left, right = right, left ^ (mixed >> (32 - half))
+        row = where(outside, (left << half) | right, row)
+        outside = row >= n_rows
+    return row
+
+
+@kernel
+def fill_normal(words: np.ndarray, out: np.ndarray) -> None:
+    """Fill each row of `out` from the stream in that row of `words`."""
+    for episode in range(len(out)):
+        stream = (flat(words, 1)[4 * episode :], 0.0)
+        for item in range(out.shape[1]):
+            out[episode, item] = normal(stream, True)
