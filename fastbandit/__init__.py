@@ -7,16 +7,40 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that a program pays only for the libraries it needs.
 _HOMES = {
-    "ContextualMAB": "bandits.worlds",
-    "DatasetBandit": "bandits.dataset",
-    "EGreedyLR": "bandits.logistic",
-    "Study": "bandits.study",
-    "ThompsonSamplingLR": "bandits.logistic",
-    "simulate": "bandits.simulate",
     "BeeSwarmSelector": "selection.selector",
+    "BernoulliBandit": "bandits.worlds",
+    "BetaTS": "bandits.context_free",
+    "ContextualMAB": "bandits.worlds",
+    "CustomBandit": "bandits.custom_world",
+    "DatasetBandit": "bandits.dataset",
+    "EGreedy": "bandits.context_free",
+    "EGreedyLR": "bandits.logistic",
+    "ExploreThenCommit": "bandits.context_free",
+    "ExternalPolicy": "bandits.external",
+    "GaussianBandit": "bandits.worlds",
+    "KLUCB": "bandits.context_free",
+    "LinTS": "bandits.linear",
+    "LinUCB": "bandits.linear",
+    "LinearBandit": "bandits.worlds",
+    "LogisticUCB": "bandits.logistic",
+    "SquareCB": "bandits.logistic",
+    "Study": "bandits.study",
     "SubsetScorer": "selection.scorer",
+    "SwitchingBandit": "bandits.switching",
+    "ThompsonSamplingLR": "bandits.logistic",
+    "UCB1": "bandits.context_free",
+    "Uniform": "bandits.context_free",
     "assess": "selection.assessment",
+    "load": "bandits.loading",
+    "simulate": "bandits.simulate",
+    "sweep": "bandits.sweep",
 }
+
+POLICIES = tuple(
+    name
+    for name, home in _HOMES.items()
+    if home in ("bandits.logistic", "bandits.linear", "bandits.context_free")
+)
 
 __all__ = sorted(_HOMES)
 

@@ -15,14 +15,16 @@ from fastbandit.kernels.lanes import (
     View,
     any_lane,
     floor,
+    fma,
     is_single,
     like,
+    maximum,
     polynomial,
     signed,
     sqrt,
     where,
 )
-from fastbandit.kernels.maths import log
+from fastbandit.kernels.maths import exp, log
 
 Stream: TypeAlias = tuple[View, Value]
 
@@ -37,9 +39,9 @@ _TAIL = (
 )  # fmt: skip
 
 
-def seed_words(seed: int, purpose: int, episodes: np.ndarray) -> np.ndarray:
+def seed_words(seed: int, purpose: tuple[int, ...], episodes: np.ndarray) -> np.ndarray:
     """The starting words of each episode's stream, in a new last axis of four."""
-    keys = np.random.SeedSequence(seed, spawn_key=(purpose,)).generate_state(2, np.uint64)
+    keys = np.random.SeedSequence(seed, spawn_key=purpose).generate_state(2, np.uint64)
     # SplitMix64, from two unrelated starting points.
     mixed = keys + episodes.astype(np.uint64)[..., None] * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
@@ -89,3 +91,27 @@ def normal(stream: Stream, active: Mask) -> Value:
     if any_lane(far):
         ratio = where(far, polynomial(sqrt(abs(depth)) - 3.5, _TAIL), ratio)
     return ratio * (where(centred > 0.0, like(tail, 1.0), -1.0) - centred)
+
+
+@inline
+def gamma(stream: Stream, shape: Value) -> Value:
+    """A gamma number of scale 1, by Marsaglia and Tsang's rejection."""
+    small = shape < 1.0
+    centre = where(small, shape + 1.0, shape) - 1 / 3
+    spread = 1.0 / sqrt(9.0 * centre)
+    result, wanted = centre, centre > 0.0
+    while any_lane(wanted):
+        deviate, chance = normal(stream, wanted), uniform(stream, wanted)
+        shift = deviate * spread
+        cube = (1.0 + shift) * (1.0 + shift) * (1.0 + shift)
+        result = where(wanted, centre * cube, result)
+        # The log of the chance to accept is above −1.5·centre·shift⁴ when shift > −½. This spares
+        # nearly all the logarithms, whose difference would lose its digits at large shapes.
+        square = shift * shift
+        wanted = wanted & ((shift < -0.5) | (chance > fma(-1.5 * centre, square * square, 1.0)))
+        if any_lane(wanted):
+            limit = fma(centre, 1.0 - cube + log(maximum(cube, 1e-30)), 0.5 * deviate * deviate)
+            wanted = wanted & ((shift <= -1.0) | (log(chance) >= limit))
+    if any_lane(small):
+        result = where(small, result * exp(log(uniform(stream, small)) / shape), result)
+    return result

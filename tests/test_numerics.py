@@ -33,7 +33,7 @@ def drawn(sampler, count, dtype=np.float32, *, seed=0, width=16):
                 target[i] = sampler(stream, True)
 
     out = np.empty((1, count, 16), dtype)
-    fill(random.seed_words(seed, 0, np.arange(16)).T[None].copy(), out)
+    fill(random.seed_words(seed, (), np.arange(16)).T[None].copy(), out)
     return out[0]
 
 
@@ -74,7 +74,7 @@ def test_bits_are_xoshiro128_plus_plus():
             s[2] ^= shifted
             s[3] = rotate(s[3], 11)
 
-    expected = twin(random.seed_words(0, 0, np.arange(16))[5].tolist())
+    expected = twin(random.seed_words(0, (), np.arange(16))[5].tolist())
     assert drawn(random.bits, 100, np.uint32)[:, 5].tolist() == [next(expected) for _ in range(100)]
 
 
@@ -109,7 +109,7 @@ def test_lanes_seeds_and_successive_draws_are_independent():
 
 
 def test_neighbouring_episodes_start_unrelated():
-    words = random.seed_words(0, 0, np.arange(100_000)) / 2**32
+    words = random.seed_words(0, (), np.arange(100_000)) / 2**32
     assert stats.kstest(words.ravel(), "uniform").pvalue > 0.001
     correlations = np.corrcoef(np.hstack([words[1:], words[:-1]]).T)[np.triu_indices(8, 1)]
     assert np.abs(correlations).max() < 0.015

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastbandit.bandits.user_code import compiled_step
+from fastbandit.checks import finite_array
 from fastbandit.kernels.bandits import agent, buffered, joint, layout, scaling
-from fastbandit.kernels.bandits.rules import Rule
+from fastbandit.kernels.bandits.choice import Rule
 
 
 class Form(NamedTuple):
@@ -47,6 +49,12 @@ class Blueprint:
     adaptive: bool = False  # rescale unusual features, and match moments
     buffer_size: int = 0
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "model", agent.Model(*map(compiled_step, self.model)))
+        object.__setattr__(self, "rule", Rule(*map(compiled_step, self.rule)))
+        settings = finite_array("the rule's settings", self.rule_settings, 1)
+        object.__setattr__(self, "rule_settings", tuple(settings.tolist()))
+
     @property
     def n_dims(self) -> int:
         return self.n_features + self.fit_intercept
@@ -70,7 +78,7 @@ class Blueprint:
     @property
     def needs_double(self) -> bool:
         """Whether float32's rounding could show in this policy's results."""
-        extreme = any(0 < abs(value) < 1e-20 or abs(value) > 1e6 for value in self.rule_settings)
+        extreme = any(0 < abs(value) < 1e-20 or abs(value) > 1e15 for value in self.rule_settings)
         return extreme or not 1e-3 <= self.lambda_ <= 1e6 or 0.9999 < self.discount < 1
 
     def settings(self) -> np.ndarray:

@@ -25,6 +25,7 @@ class Cohort:
     count: int
     width: int
     dtype: type[np.floating]
+    phase: int = 0  # a world that switches has new streams after each switch
 
     @property
     def n_blocks(self) -> int:
@@ -49,7 +50,11 @@ class Cohort:
     def seeds(self, purpose: Purpose) -> np.ndarray:
         """The four words that start each lane's stream, a row a lane."""
         episodes = np.arange(self.first, self.first + self.n_blocks * self.width)
-        return seed_words(self.seed, purpose, episodes)
+        return seed_words(self.seed, (purpose, self.phase), episodes)
+
+    def generators(self, purpose: Purpose) -> list[np.random.Generator]:
+        """A NumPy generator for each episode, for users' code."""
+        return [np.random.default_rng(words) for words in self.seeds(purpose)[: self.count]]
 
     def streams(self, purpose: Purpose) -> np.ndarray:
         return self.blocked(self.seeds(purpose), np.uint32)

@@ -21,12 +21,15 @@ class DatasetBandit(Environment):
     y : each row's class: there is an arm per class, in sorted order, which pays 1 when right.
         Or rows × arms, with each arm's reward.
     replace : draw rows with replacement. Otherwise an episode is one shuffled pass.
+    labels : names for the arms, in place of the classes or the columns of `y`.
     """
 
-    def __init__(self, X: Any, y: Any, *, replace: bool = True) -> None:
+    def __init__(
+        self, X: Any, y: Any, *, replace: bool = True, labels: Sequence[Hashable] | None = None
+    ) -> None:
         contexts = bounded_array("X", X, 2)
         n_rows = whole_number("the number of rows in X", len(contexts), 1, 2**30)
-        self.replace = flag("replace", replace)
+        self.with_replacement = flag("replace", replace)
         self.labelled = np.ndim(y) == 1
         if self.labelled:
             self._arms, indices = _classes(y)
@@ -41,27 +44,44 @@ class DatasetBandit(Environment):
         if len(outcomes) != n_rows:
             raise ValueError(f"X has {n_rows:,} rows and y has {len(outcomes):,}")
         self.n_arms = whole_number("the number of arms", len(self._arms), 1, MAX_ARMS)
+        if labels is not None:
+            self._arms = list(labels)
+            if len(self._arms) != self.n_arms:
+                raise ValueError(f"there are {len(self._arms)} labels for {self.n_arms} arms")
         self.n_features = contexts.shape[1]
         self.needs_double = beyond_single(contexts)
         if not self.labelled:
             self.reward_range = (float(outcomes.min()), float(outcomes.max()))
             self.needs_double |= beyond_single(outcomes.reshape(-1, 1))
-        if not self.replace:
-            self.max_rounds = n_rows
         self._contexts, self._outcomes = Table(contexts), Table(outcomes)
+
+    @property
+    def X(self) -> np.ndarray:
+        return self._contexts.values
+
+    def get_params(self) -> dict[str, Any]:
+        outcomes = self._outcomes.values
+        y = outcomes[:, 0] if self.labelled else outcomes
+        return {"X": self.X, "y": y, "replace": self.with_replacement, "labels": self._arms}
 
     @property
     def arms(self) -> Sequence[Hashable]:
         return self._arms
 
-    def writer(self, cohort: Cohort) -> Writer:
+    def check_rounds(self, rounds: int) -> None:
+        if not self.with_replacement and rounds > len(self.X):
+            raise ValueError(
+                f"with replace=False, {len(self.X):,} rows cannot last {rounds:,} rounds"
+            )
+
+    def writer(self, cohort: Cohort, rounds: int) -> Writer:
         kernel, words = dataset_world(cohort.width), cohort.streams(Purpose.WORLD)
         tables = (table.in_precision(cohort.dtype) for table in (self._contexts, self._outcomes))
-        world = (*tables, self.labelled, self.n_arms, self.replace)
-        return lambda tape, *rounds: kernel(0, cohort.count, tape, words, *rounds, *world)
+        world = (*tables, self.labelled, self.n_arms, self.with_replacement)
+        return lambda tape, *span: kernel(0, cohort.count, tape, words, *span, *world)
 
     def __repr__(self) -> str:
-        rows = len(self._contexts.values)
+        rows = len(self.X)
         return f"DatasetBandit({rows:,} rows, {self.n_features:,} features, {self.n_arms:,} arms)"
 
 

@@ -1,13 +1,17 @@
 """A study's settings: everything that its results depend on."""
 
 import functools
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from fastbandit.bandits.blueprint import Blueprint, Learner
 from fastbandit.bandits.environment import Environment
+from fastbandit.bandits.external import ExternalPolicy
+from fastbandit.bandits.limits import MAX_EPISODES, MAX_ROUNDS
 from fastbandit.bandits.policy import Policy
+from fastbandit.checks import whole_number
 
 # Past this many rounds, a round's change to a posterior nears float32's rounding.
 _MOST_SINGLE_ROUNDS = 250_000
@@ -16,12 +20,35 @@ _MOST_MARKS = 1000
 
 @dataclass(frozen=True)
 class Design:
-    policies: dict[str, Policy]
+    policies: dict[str, Policy | ExternalPolicy]
     env: Environment
     rounds: int
     episodes: int
     seed: int
     batch_size: int
+
+    @classmethod
+    def checked(
+        cls,
+        policies: dict[str, Policy | ExternalPolicy],
+        env: Environment,
+        rounds: int,
+        episodes: int,
+        seed: int,
+        batch_size: int,
+    ) -> "Design":
+        if not isinstance(env, Environment):
+            raise TypeError(f"env must be an environment, such as fb.ContextualMAB(), got {env!r}")
+        rounds = whole_number("rounds", rounds, 1, MAX_ROUNDS)
+        env.check_rounds(rounds)
+        return cls(
+            {name: _fitting(policy, env) for name, policy in policies.items()},
+            env,
+            rounds,
+            whole_number("episodes", episodes, 1, MAX_EPISODES),
+            whole_number("seed", seed, 0),
+            min(whole_number("batch_size", batch_size), rounds),
+        )
 
     @functools.cached_property
     def marks(self) -> np.ndarray:
@@ -38,11 +65,27 @@ class Design:
         double = self.env.needs_double or self.rounds > _MOST_SINGLE_ROUNDS
         return np.float64 if double else np.float32
 
-    def blueprint(self, name: str) -> Blueprint:
-        return self.policies[name].blueprint(self.env.n_arms, self.env.n_features)
+    def spans(self, start: int, stop: int, chunk: int) -> Iterator[tuple[int, int]]:
+        """Cut rounds into runs of (first round, length), ending one wherever the world switches."""
+        switches = (switch for switch in self.env.switch_rounds if start < switch < stop)
+        for begin, end in itertools.pairwise((start, *switches, stop)):
+            for first in range(begin, end, chunk):
+                yield first, min(chunk, end - first)
 
-    def learner(self, name: str) -> Learner:
-        return self.blueprint(name).learner(self.batch_size)
+
+def _fitting(policy: Policy | ExternalPolicy, env: Environment) -> Policy | ExternalPolicy:
+    """A copy of the policy's settings, if it can play in `env`."""
+    if isinstance(policy, ExternalPolicy):
+        return policy
+    if policy.arms is not None and len(policy.arms) != env.n_arms:
+        raise ValueError(f"the policy has {len(policy.arms)} arms and {env!r} has {env.n_arms}")
+    (low, high), (lowest, highest) = env.reward_range, policy.reward_range
+    if low < lowest or high > highest:
+        raise ValueError(
+            f"{type(policy).__name__} needs rewards from {lowest:g} to {highest:g}, "
+            f"but those of {env!r} run from {low:g} to {high:g}"
+        )
+    return policy.replace()
 
 
 def thinned_rounds(rounds: int, most: int) -> np.ndarray:

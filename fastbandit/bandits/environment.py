@@ -6,19 +6,19 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 
 from fastbandit.bandits.cohort import Cohort
-from fastbandit.bandits.limits import MAX_ROUNDS
+from fastbandit.bandits.settings import Settings
 
 # write(tape, first_round, n_rounds) is called for one run of rounds after another.
 Writer = Callable[[np.ndarray, int, int], None]
 
 
-class Environment:
+class Environment(Settings):
     """What happens here does not depend on the arm played, so all policies can share it."""
 
     n_arms: int
     n_features: int
     reward_range: tuple[float, float] = (-math.inf, math.inf)
-    max_rounds: int = MAX_ROUNDS
+    switch_rounds: tuple[int, ...] = ()  # no run of rounds given to a writer crosses one
     needs_double: bool = False  # float32's rounding could show in the results
 
     @property
@@ -26,8 +26,7 @@ class Environment:
         """The arms' labels."""
         return range(self.n_arms)
 
-    @property
-    def state_size(self) -> int:
+    def state_size(self, rounds: int) -> int:
         """How many numbers the writer keeps for each episode."""
         return 0
 
@@ -36,7 +35,10 @@ class Environment:
         """Rough operations per round."""
         return 20.0 * (self.n_features + self.n_arms)
 
-    def writer(self, cohort: Cohort) -> Writer:
+    def check_rounds(self, rounds: int) -> None:
+        """Refuse episodes longer than this world lasts."""
+
+    def writer(self, cohort: Cohort, rounds: int) -> Writer:
         raise NotImplementedError
 
 
@@ -53,11 +55,13 @@ class Table:
 
     def __init__(self, values: np.ndarray) -> None:
         self.values = np.array(values, np.float64, order="C")
+        self.values.flags.writeable = False
         self._converted: dict[type, np.ndarray] = {}
 
     def in_precision(self, dtype: type) -> np.ndarray:
         if dtype not in self._converted:
-            self._converted[dtype] = self.values.astype(dtype, copy=False)
+            table = self._converted[dtype] = self.values.astype(dtype, copy=False)
+            table.flags.writeable = False
         return self._converted[dtype]
 
     def __reduce__(self) -> tuple:

@@ -9,7 +9,7 @@ import numpy as np
 from fastbandit.bandits import tasks
 from fastbandit.bandits.blueprint import Blueprint
 from fastbandit.bandits.design import Design, thinned_rounds
-from fastbandit.bandits.player import Player
+from fastbandit.bandits.player import Player, new_player
 from fastbandit.bandits.runner import Stage
 from fastbandit.kernels.bandits import scaling
 from fastbandit.memory import require_memory
@@ -21,7 +21,8 @@ _SNAPSHOT_NUMBERS = 20_000_000
 class Posteriors:
     """Each arm's weights after the `rounds` listed (from 1), in the units of the contexts.
 
-    Arrays are rounds × arms × weights, the intercept last. Long episodes are thinned.
+    Arrays are rounds × arms × weights, the intercept last. Long episodes are thinned. A policy
+    without context has one weight, the arm's mean reward, with variance 1/pulls.
     """
 
     def __init__(self, blueprint: Blueprint, rounds: np.ndarray, states: np.ndarray) -> None:
@@ -32,7 +33,7 @@ class Posteriors:
         )
         # A weight in the contexts' units is `scale` times the model's; the intercept also loses
         # `shift` times each of the model's weights.
-        self._scale = np.ones((len(rounds), 1, blueprint.n_dims))
+        self._scale = np.ones((len(rounds), 1, self._means.shape[-1]))
         self._shift = np.zeros_like(self._scale)
         if blueprint.adaptive:
             centres, factors = scaling.transform(states[:, None, : blueprint.scales_size])
@@ -87,7 +88,7 @@ class Episode:
     arms: np.ndarray  # indices into `labels`
     rewards: np.ndarray
     regret: np.ndarray  # of each round alone
-    posteriors: Posteriors
+    posteriors: Posteriors | None
 
     @property
     def cumulative_regret(self) -> np.ndarray:
@@ -104,21 +105,24 @@ def replay(design: Design, name: str, index: int) -> Episode:
     require_memory(16 * rounds * (n_fields + 3), "this replay", "replay a shorter study")
     group = tasks.group(design, (name,))
     cohort = group.cohort(design, index, 1)
-    stage, player = Stage(design, cohort, group.chunk), Player(design, name, cohort)
-    most = min(_MOST_SNAPSHOTS, max(_SNAPSHOT_NUMBERS // player.blueprint.state_size, 1))
+    stage, player = Stage(design, cohort, group.chunk), new_player(design, name, cohort)
+    # Nothing is known of the beliefs of a user's Python object.
+    state_size = player.blueprint.state_size if isinstance(player, Player) else 0
+    most = min(_MOST_SNAPSHOTS, max(_SNAPSHOT_NUMBERS // state_size, 1)) if state_size else 1
     snapshots = thinned_rounds(rounds, most)
     record, arms = np.empty((rounds, n_fields), cohort.dtype), np.empty(rounds, np.intp)
-    states = np.empty((len(snapshots), player.blueprint.state_size))
+    states = np.empty((len(snapshots), state_size))
 
     start = 0
     for snapshot, stop in enumerate(snapshots.tolist()):
-        for first in range(start, stop, group.chunk):
-            n_rounds = min(group.chunk, stop - first)
+        for first, n_rounds in design.spans(start, stop, group.chunk):
             stage.write(stage.tape, first, n_rounds)
             player.play(stage.tape, stage.played, first, n_rounds)
-            record[first : first + n_rounds].flat = stage.tape[0, : n_rounds * n_fields, 0]
+            record[first : first + n_rounds] = stage.tape[0, :, 0].reshape(-1, n_fields)[:n_rounds]
             arms[first : first + n_rounds] = stage.played[0, :n_rounds, 0]
-        states[snapshot], start = player.states()[0], stop
+        if isinstance(player, Player):
+            states[snapshot] = player.states()[0]
+        start = stop
 
     contexts, expected, paid = np.split(record, [env.n_features, n_fields - env.n_arms], axis=1)
     chosen = np.arange(rounds), arms
@@ -132,5 +136,5 @@ def replay(design: Design, name: str, index: int) -> Episode:
         arms,
         paid[chosen].astype(float),
         regret.astype(float),
-        Posteriors(player.blueprint, snapshots, states),
+        Posteriors(player.blueprint, snapshots, states) if isinstance(player, Player) else None,
     )

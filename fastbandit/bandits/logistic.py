@@ -1,26 +1,30 @@
 """Policies on a Bayesian logistic regression for each arm."""
 
 from fastbandit.bandits.blueprint import Blueprint
+from fastbandit.bandits.epsilon import EpsilonRule
 from fastbandit.bandits.limits import MAX_BUFFER
 from fastbandit.bandits.policy import Arms
 from fastbandit.bandits.weights import WeightsPolicy
 from fastbandit.checks import one_of, real_number, whole_number
 from fastbandit.kernels.bandits import logistic, rules
+from fastbandit.kernels.bandits.choice import Rule
 
 
 class LogisticPolicy(WeightsPolicy):
+    """The logistic model, for a subclass to give a rule. Its scores are log odds."""
+
     reward_range = (0.0, 1.0)
 
     def __init__(
         self,
-        arms: Arms,
-        lambda_: float,
-        covariance: str,
-        approximation: str,
-        buffer_size: int | None,
-        discount: float,
-        fit_intercept: bool,
-        seed: int | None,
+        arms: Arms = None,
+        lambda_: float = 1.0,
+        covariance: str = "auto",
+        approximation: str = "auto",
+        buffer_size: int | None = None,
+        discount: float = 1.0,
+        fit_intercept: bool = True,
+        seed: int | None = None,
     ) -> None:
         super().__init__(arms, lambda_, covariance, discount, fit_intercept, seed)
         self.approximation = one_of("approximation", approximation, ("auto", "laplace"))
@@ -73,14 +77,14 @@ class ThompsonSamplingLR(LogisticPolicy):
         )
         self.alpha = real_number("alpha", alpha, 0, 1e30)
 
-    def rule(self) -> tuple[rules.Rule, tuple[float, ...]]:
+    def rule(self) -> tuple[Rule, tuple[float, ...]]:
         return rules.THOMPSON, (self.alpha,)
 
 
-class EGreedyLR(LogisticPolicy):
+class EGreedyLR(EpsilonRule, LogisticPolicy):
     """Play the highest mean score, or with probability `epsilon` one of the other arms.
 
-    The other parameters are those of `ThompsonSamplingLR`.
+    `schedule` and `explore_rounds` are as in `EGreedy`, the others as in `ThompsonSamplingLR`.
     """
 
     def __init__(
@@ -89,6 +93,8 @@ class EGreedyLR(LogisticPolicy):
         *,
         lambda_: float = 1.0,
         epsilon: float = 0.1,
+        schedule: str = "constant",
+        explore_rounds: int = 100,
         covariance: str = "auto",
         approximation: str = "auto",
         buffer_size: int | None = None,
@@ -99,7 +105,63 @@ class EGreedyLR(LogisticPolicy):
         super().__init__(
             arms, lambda_, covariance, approximation, buffer_size, discount, fit_intercept, seed
         )
-        self.epsilon = real_number("epsilon", epsilon, 0, 1)
+        self._set_epsilon(epsilon, schedule, explore_rounds)
 
-    def rule(self) -> tuple[rules.Rule, tuple[float, ...]]:
-        return rules.EPSILON_GREEDY, (self.epsilon,)
+
+class LogisticUCB(LogisticPolicy):
+    """Play the highest mean + √(`alpha`·variance) of the score.
+
+    The other parameters are those of `ThompsonSamplingLR`.
+    """
+
+    def __init__(
+        self,
+        arms: Arms = None,
+        *,
+        lambda_: float = 1.0,
+        alpha: float = 1.0,
+        covariance: str = "auto",
+        approximation: str = "auto",
+        buffer_size: int | None = None,
+        discount: float = 1.0,
+        fit_intercept: bool = True,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(
+            arms, lambda_, covariance, approximation, buffer_size, discount, fit_intercept, seed
+        )
+        self.alpha = real_number("alpha", alpha, 0, 1e30)
+
+    def rule(self) -> tuple[Rule, tuple[float, ...]]:
+        return rules.UPPER_BOUND, (self.alpha,)
+
+
+class SquareCB(LogisticPolicy):
+    """Play an arm that is behind the best with chance 1/(arms + γ·gap), the best with the rest.
+
+    A gap is in predicted reward, and γ = `gamma_scale`·t^`gamma_exponent` in round t. The other
+    parameters are those of `ThompsonSamplingLR`.
+    """
+
+    def __init__(
+        self,
+        arms: Arms = None,
+        *,
+        lambda_: float = 1.0,
+        gamma_scale: float = 10.0,
+        gamma_exponent: float = 0.5,
+        covariance: str = "auto",
+        approximation: str = "auto",
+        buffer_size: int | None = None,
+        discount: float = 1.0,
+        fit_intercept: bool = True,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(
+            arms, lambda_, covariance, approximation, buffer_size, discount, fit_intercept, seed
+        )
+        self.gamma_scale = real_number("gamma_scale", gamma_scale, 0, 1e30)
+        self.gamma_exponent = real_number("gamma_exponent", gamma_exponent, 0, 2)
+
+    def rule(self) -> tuple[Rule, tuple[float, ...]]:
+        return rules.INVERSE_GAP, (self.gamma_scale, self.gamma_exponent)

@@ -22,10 +22,17 @@ class Outcome:
     squares: np.ndarray  # the sum of its squared deviations from that mean
     sample: np.ndarray  # cumulative regret at band marks × the first BAND_EPISODES episodes
 
+    @staticmethod
+    def shapes(episodes: int, marks: np.ndarray) -> list[tuple[int, ...]]:
+        sample = (len(band_marks(marks)), min(episodes, BAND_EPISODES))
+        return [(3, episodes), marks.shape, marks.shape, sample]
+
     @classmethod
     def blank(cls, episodes: int, marks: np.ndarray) -> "Outcome":
-        sample = np.empty((len(band_marks(marks)), min(episodes, BAND_EPISODES)), np.float32)
-        return cls(np.empty((3, episodes)), np.zeros(len(marks)), np.zeros(len(marks)), sample)
+        totals, mean, squares, sample = cls.shapes(episodes, marks)
+        return cls(
+            np.empty(totals), np.zeros(mean), np.zeros(squares), np.empty(sample, np.float32)
+        )
 
     def include(self, first: int, part: "Outcome") -> None:
         """Take in the episodes from `first` on, given that all earlier ones are in."""

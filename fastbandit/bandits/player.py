@@ -1,18 +1,20 @@
 """One policy's arrays for a cohort of episodes."""
 
 import dataclasses
+from typing import NamedTuple
 
 import numpy as np
 
+from fastbandit.bandits.blueprint import Blueprint
 from fastbandit.bandits.cohort import Cohort, Purpose, aligned_zeros
 from fastbandit.bandits.design import Design
+from fastbandit.bandits.external import ExternalPlayer, ExternalPolicy
 from fastbandit.kernels.bandits import play
 
 
 class Player:
-    def __init__(self, design: Design, name: str, cohort: Cohort) -> None:
-        self.blueprint = blueprint = design.blueprint(name)
-        learner = design.learner(name)
+    def __init__(self, blueprint: Blueprint, design: Design, cohort: Cohort) -> None:
+        self.blueprint, learner = blueprint, blueprint.learner(design.batch_size)
         own = cohort
         if learner.one_lane or blueprint.needs_double:
             width = 1 if learner.one_lane else cohort.width
@@ -40,8 +42,27 @@ class Player:
         return self._own.columns(self._state).T.astype(np.float64)
 
 
-def bytes_per_episode(design: Design, name: str) -> int:
-    """An upper bound on the memory that a `Player` takes."""
-    blueprint = design.blueprint(name)
+class Demands(NamedTuple):
+    """What one episode of a policy takes."""
+
+    one_lane: bool
+    cost: float  # rough operations per round
+    n_bytes: int  # at most
+
+
+def new_player(design: Design, name: str, cohort: Cohort) -> Player | ExternalPlayer:
+    policy, env = design.policies[name], design.env
+    if isinstance(policy, ExternalPolicy):
+        return ExternalPlayer(policy, env, design.batch_size, cohort)
+    return Player(policy.blueprint(env.n_arms, env.n_features), design, cohort)
+
+
+def demands(design: Design, name: str) -> Demands:
+    policy, env = design.policies[name], design.env
+    if isinstance(policy, ExternalPolicy):
+        return Demands(True, 1e6, 2**20)  # a guess, on the slow side
+    blueprint = policy.blueprint(env.n_arms, env.n_features)
+    learner = blueprint.learner(design.batch_size)
     pending = design.batch_size * (blueprint.n_dims + 2)
-    return 8 * (blueprint.state_size + design.learner(name).work_size + pending + 4)
+    n_numbers = blueprint.state_size + learner.work_size + pending + 4
+    return Demands(learner.one_lane, learner.cost, 8 * n_numbers)

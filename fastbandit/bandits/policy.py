@@ -1,23 +1,21 @@
 """What all policies have in common."""
 
-import inspect
 import math
 import numbers
 from collections.abc import Hashable, Iterable
-from typing import Any, ClassVar, Self
+from typing import ClassVar
 
 from fastbandit.bandits.blueprint import Blueprint
 from fastbandit.bandits.limits import MAX_ARMS
+from fastbandit.bandits.settings import Settings, defaults
 from fastbandit.checks import whole_number
+from fastbandit.kernels.bandits.choice import Rule
 
 Arms = int | Iterable[Hashable] | None
 
 
-class Policy:
-    """A model and a rule, with their settings.
-
-    A subclass checks each argument of its constructor, and stores it under the same name.
-    """
+class Policy(Settings):
+    """A model and a rule."""
 
     reward_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
 
@@ -28,18 +26,14 @@ class Policy:
     def blueprint(self, n_arms: int, n_features: int) -> Blueprint:
         raise NotImplementedError
 
-    def get_params(self) -> dict[str, Any]:
-        """The constructor's arguments."""
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
-
-    def replace(self, **changes: Any) -> Self:
-        """A policy with these settings changed, which has learnt nothing."""
-        return type(self)(**(self.get_params() | changes))
+    def rule(self) -> tuple[Rule, tuple[float, ...]]:
+        """The rule, and the numbers that it reads as its settings."""
+        raise NotImplementedError
 
     def __repr__(self) -> str:
-        parameters = inspect.signature(type(self)).parameters
-        changed = {k: v for k, v in self.get_params().items() if v != parameters[k].default}
-        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in changed.items())})"
+        usual = defaults(type(self))
+        changed = (f"{k}={v!r}" for k, v in self.get_params().items() if v != usual[k])
+        return f"{type(self).__name__}({', '.join(changed)})"
 
 
 def _arm_labels(arms: Arms) -> list[Hashable] | None:

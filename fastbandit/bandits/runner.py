@@ -8,7 +8,7 @@ import numpy as np
 from fastbandit.bandits.cohort import Cohort
 from fastbandit.bandits.design import Design
 from fastbandit.bandits.outcome import BAND_EPISODES, Outcome, band_marks
-from fastbandit.bandits.player import Player
+from fastbandit.bandits.player import new_player
 from fastbandit.bandits.tasks import Group
 from fastbandit.kernels.bandits import play
 
@@ -17,7 +17,7 @@ class Stage:
     """A world's tape, a chunk of rounds at a time, and the arms that a player chose on it."""
 
     def __init__(self, design: Design, cohort: Cohort, chunk: int) -> None:
-        self.write = design.env.writer(cohort)
+        self.write = design.env.writer(cohort, design.rounds)
         self.tape = cohort.zeros(chunk * (design.env.n_features + 2 * design.env.n_arms))
         self.played = cohort.zeros(chunk)
 
@@ -32,10 +32,9 @@ def run_task(
 ) -> Result:
     """`advance(n)` hears of every n rounds played, and may raise to end the task."""
     stage = Stage(design, cohort, group.chunk)
-    players = {name: Player(design, name, cohort) for name in group.names}
+    players = {name: new_player(design, name, cohort) for name in group.names}
     ledgers = {name: _Ledger(design, cohort, group.chunk) for name in group.names}
-    for first_round in range(0, design.rounds, group.chunk):
-        n_rounds = min(group.chunk, design.rounds - first_round)
+    for first_round, n_rounds in design.spans(0, design.rounds, group.chunk):
         stage.write(stage.tape, first_round, n_rounds)
         for name, player in players.items():
             player.play(stage.tape, stage.played, first_round, n_rounds)
@@ -80,4 +79,6 @@ class _Ledger:
             self.sample[low:high] = noted[:, : self.sample.shape[1]]
 
     def outcome(self) -> Outcome:
-        return Outcome(self.cohort.columns(self.totals), *self.moments, self.sample)
+        return Outcome(
+            self.cohort.columns(self.totals), self.moments[0], self.moments[1], self.sample
+        )

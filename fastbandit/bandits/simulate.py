@@ -11,7 +11,7 @@ from fastbandit.bandits import tasks
 from fastbandit.bandits.cohort import Cohort
 from fastbandit.bandits.design import Design
 from fastbandit.bandits.environment import Environment
-from fastbandit.bandits.limits import MAX_EPISODES, MAX_ROUNDS
+from fastbandit.bandits.external import ExternalPolicy
 from fastbandit.bandits.outcome import Outcome
 from fastbandit.bandits.policy import Policy
 from fastbandit.bandits.runner import Result, run_task
@@ -20,9 +20,11 @@ from fastbandit.checks import one_of, whole_number
 from fastbandit.memory import require_memory
 from fastbandit.progress import progress_bar
 
+Entrant = Policy | Callable[[int], Any]
+
 
 def simulate(
-    policies: Policy | Iterable[Policy] | Mapping[str, Policy],
+    policies: Entrant | Iterable[Entrant] | Mapping[Any, Entrant],
     env: Environment,
     rounds: int,
     episodes: int = 1000,
@@ -38,6 +40,7 @@ def simulate(
     Parameters
     ----------
     policies : one policy, a list, or a dict of names. Only their settings are read.
+        A function `factory(seed)` stands for the Python object it makes; see `ExternalPolicy`.
     env : the world, such as a `ContextualMAB` or a `DatasetBandit`.
     rounds : the length of an episode.
     episodes : how many. Episode i is the same whatever this, `n_jobs` or the other policies are.
@@ -47,56 +50,44 @@ def simulate(
     device : "cpu".
     progress : show a bar; None does so on long runs in a terminal or notebook.
     """
-    if not isinstance(env, Environment):
-        raise TypeError(f"env must be an environment, such as fb.ContextualMAB(), got {env!r}")
-    rounds = whole_number("rounds", rounds, 1, MAX_ROUNDS)
-    if rounds > env.max_rounds:
-        raise ValueError(f"rounds is {rounds:,}, but {env!r} lasts only {env.max_rounds:,}")
     one_of("device", device, ("cpu",))
-    design = Design(
-        {name: _fitting(policy, env) for name, policy in _named(policies).items()},
-        env,
-        rounds,
-        whole_number("episodes", episodes, 1, MAX_EPISODES),
-        whole_number("seed", seed, 0),
-        min(whole_number("batch_size", batch_size), rounds),
-    )
+    design = Design.checked(_named(policies), env, rounds, episodes, seed, batch_size)
     if n_jobs is not None and whole_number("n_jobs", n_jobs, -(2**16), 2**16) == 0:
         raise ValueError("n_jobs must not be 0")
     return Study(design, _run(design, n_jobs, progress))
 
 
-def _named(policies: Any) -> dict[str, Policy]:
+def _named(policies: Any) -> dict[str, Policy | ExternalPolicy]:
     if isinstance(policies, Mapping):
-        names, members = [str(name) for name in policies], list(policies.values())
+        names, members = [str(name) for name in policies], list(map(_entrant, policies.values()))
     else:
         many = isinstance(policies, Iterable) and not isinstance(policies, str)
-        members = list(policies) if many else [policies]
-        kinds = Counter(map(type, members))
-        names = [repr(one) if kinds[type(one)] > 1 else type(one).__name__ for one in members]
+        members = list(map(_entrant, policies if many else [policies]))
+        kinds = [getattr(one, "name", type(one).__name__) for one in members]
+        repeated = _repeated(kinds)
+        names = [
+            repr(one) if kind in repeated else kind
+            for one, kind in zip(members, kinds, strict=True)
+        ]
     if not members:
         raise ValueError("there is no policy to simulate")
-    named: dict[str, Policy] = {}
-    for name, policy in zip(names, members, strict=True):
-        if not isinstance(policy, Policy):
-            raise TypeError(f"expected a policy, such as fb.ThompsonSamplingLR(), got {policy!r}")
-        if name in named:
-            raise ValueError(f"two policies are called {name}; give a dict of distinct names")
-        named[name] = policy
-    return named
+    if repeated := _repeated(names):
+        raise ValueError(f"two policies are called {min(repeated)}; give a dict of distinct names")
+    return dict(zip(names, members, strict=True))
 
 
-def _fitting(policy: Policy, env: Environment) -> Policy:
-    """A copy of the policy's settings, if it can play in `env`."""
-    if policy.arms is not None and len(policy.arms) != env.n_arms:
-        raise ValueError(f"the policy has {len(policy.arms)} arms and {env!r} has {env.n_arms}")
-    (low, high), (lowest, highest) = env.reward_range, policy.reward_range
-    if low < lowest or high > highest:
-        raise ValueError(
-            f"{type(policy).__name__} needs rewards from {lowest:g} to {highest:g}, "
-            f"but those of {env!r} run from {low:g} to {high:g}"
-        )
-    return policy.replace()
+def _repeated(names: list[str]) -> set[str]:
+    return {name for name, count in Counter(names).items() if count > 1}
+
+
+def _entrant(policy: Any) -> Policy | ExternalPolicy:
+    if isinstance(policy, Policy | ExternalPolicy):
+        return policy
+    if isinstance(policy, type) and issubclass(policy, Policy):
+        raise TypeError(f"expected a policy, got its class; write {policy.__name__}()")
+    if not callable(policy):
+        raise TypeError(f"expected a fastbandit policy or a function factory(seed), got {policy!r}")
+    return ExternalPolicy(policy)
 
 
 def _run(design: Design, n_jobs: int | None, progress: bool | None) -> dict[str, Outcome]:

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastbandit.archive import FilePath, write_archive
 from fastbandit.bandits.design import Design
 from fastbandit.bandits.episode import Episode, replay
 from fastbandit.bandits.outcome import Outcome, band_marks
+from fastbandit.bandits.study_file import study_content
 from fastbandit.checks import finite_array, one_of, whole_number
 from fastbandit.kernels.bandits.play import LATE_BEST, REGRET, REWARD
 
@@ -105,7 +107,18 @@ class Study:
     def episode(self, name: str, i: int = 0) -> Episode:
         """Play episode `i` of a policy again, exactly, and keep all that happened."""
         name = one_of("name", name, self.names)
-        return replay(self._design, name, whole_number("the episode", i, 0, self.episodes - 1))
+        i = whole_number("the episode", i, 0, self.episodes - 1)
+        episode = replay(self._design, name, i)
+        if not math.isclose(episode.regret.sum(), self._outcomes[name].totals[REGRET, i]):
+            raise RuntimeError(
+                "the replay differs from the study: it ran on another kind of machine or another "
+                "version of fastbandit, or your own code has changed or does not keep to its seed"
+            )
+        return episode
+
+    def save(self, path: FilePath) -> None:
+        """Write a file for `fb.load`, with the results and the settings, any data set included."""
+        write_archive(path, "study", study_content(self._design, self._outcomes))
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each policy's mean cumulative regret, with its 95% interval."""

@@ -1,6 +1,5 @@
 """Cuts a study into tasks. The cut depends on the study alone, never on who runs it."""
 
-import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from fastbandit.bandits.cohort import Cohort
 from fastbandit.bandits.design import Design
-from fastbandit.bandits.player import bytes_per_episode
+from fastbandit.bandits.player import demands
 
 WIDTH = 16
 
@@ -40,12 +39,13 @@ class Group(NamedTuple):
 
 def groups(design: Design) -> list[Group]:
     """Policies share a tape if they run alike, and their states are small."""
-    kinds: dict[tuple[bool, str], list[str]] = {}
+    kinds: dict[tuple[bool, str | None], list[str]] = {}
     for name in design.policies:
-        large = WIDTH * bytes_per_episode(design, name) > _STATE_BYTES / _MOST_POLICIES
-        kinds.setdefault((design.learner(name).one_lane, name if large else ""), []).append(name)
+        one_lane, _, n_bytes = demands(design, name)
+        large = WIDTH * n_bytes > _STATE_BYTES / _MOST_POLICIES
+        kinds.setdefault((one_lane, name if large else None), []).append(name)
     return [
-        group(design, tuple(itertools.islice(names, start, start + _MOST_POLICIES)))
+        group(design, tuple(names[start : start + _MOST_POLICIES]))
         for names in kinds.values()
         for start in range(0, len(names), _MOST_POLICIES)
     ]
@@ -53,9 +53,9 @@ def groups(design: Design) -> list[Group]:
 
 def group(design: Design, names: tuple[str, ...]) -> Group:
     env = design.env
-    one_lane = design.learner(names[0]).one_lane
-    cost = max(design.learner(name).cost for name in names)
-    state_bytes = sum(bytes_per_episode(design, name) for name in names) + 24 * env.state_size
+    needs = [demands(design, name) for name in names]
+    one_lane, cost = needs[0].one_lane, max(need.cost for need in needs)
+    state_bytes = sum(need.n_bytes for need in needs) + 24 * env.state_size(design.rounds)
     round_bytes = np.dtype(design.world_dtype).itemsize * (env.n_features + 2 * env.n_arms + 1)
 
     # Idle lanes cost a few episodes' time, which only on a long run is more than a second kernel's

@@ -8,7 +8,6 @@ from fastbandit.bandits.policy import Arms, Policy
 from fastbandit.checks import flag, one_of, real_number
 from fastbandit.kernels.bandits import diagonal, full
 from fastbandit.kernels.bandits.agent import Model
-from fastbandit.kernels.bandits.rules import Rule
 
 DIAGONAL = Form(diagonal.size, diagonal.prior, diagonal.moments)
 FULL = Form(full.size, full.prior, full.moments, lambda n_dims: n_dims)
@@ -21,22 +20,18 @@ _MOST_FEATURES, _MOST_FEATURES_REFITTED = 256, 32
 class WeightsPolicy(Policy):
     def __init__(
         self,
-        arms: Arms,
-        lambda_: float,
-        covariance: str,
-        discount: float,
-        fit_intercept: bool,
-        seed: int | None,
+        arms: Arms = None,
+        lambda_: float = 1.0,
+        covariance: str = "auto",
+        discount: float = 1.0,
+        fit_intercept: bool = True,
+        seed: int | None = None,
     ) -> None:
         super().__init__(arms, seed)
         self.lambda_ = real_number("lambda_", lambda_, 1e-30, 1e30)
         self.covariance = one_of("covariance", covariance, ("auto", "full", "diagonal"))
         self.discount = real_number("discount", discount, 1e-3, 1)
         self.fit_intercept = flag("fit_intercept", fit_intercept)
-
-    def rule(self) -> tuple[Rule, tuple[float, ...]]:
-        """The rule and its settings."""
-        raise NotImplementedError
 
     def _blueprint(
         self, n_arms: int, n_features: int, evidence: Callable, **more: Any

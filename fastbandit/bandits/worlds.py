@@ -23,7 +23,13 @@ class ScoredWorld(Environment):
     max_noise: ClassVar[float] = MAX_MAGNITUDE
 
     def __init__(
-        self, weights: Any, intercepts: Any, noise: float, contexts: Any, seed: int | None
+        self,
+        weights: Any,
+        intercepts: Any,
+        noise: float,
+        contexts: Any,
+        weight_scale: float,
+        seed: int | None,
     ) -> None:
         self.weights = bounded_array("weights (arms × features)", weights, 2).copy()
         self.n_arms = whole_number("the number of arms", len(self.weights), 1, MAX_ARMS)
@@ -33,30 +39,17 @@ class ScoredWorld(Environment):
             raise ValueError(f"there are {len(intercepts)} intercepts for {self.n_arms} arms")
         self.intercepts = np.full(self.n_arms, intercepts)
         self.noise = real_number("noise", noise, 0, self.max_noise)
-        self.weight_scale = 0.0  # the deviation of each episode's own weights about `weights`
+        self.weight_scale = real_number("weight_scale", weight_scale, 0, MAX_MAGNITUDE)
         self._source, self._table = _context_source(contexts, self.n_features)
         self.contexts = contexts if isinstance(contexts, str) else self._table.values
         self.needs_double = beyond_single(self._table.values) or any(
-            np.abs(values).max(initial=0) > 100 for values in (weights, intercepts, noise)
+            np.abs(values).max(initial=0) > 100
+            for values in (self.weights, intercepts, noise, weight_scale)
         )
         self.seed = None if seed is None else whole_number("seed", seed, 0)
         self._generator = np.random.default_rng(self.seed)
-        self._own_weights = self.weights
-
-    @classmethod
-    def random(cls, n_arms: int, n_features: int, *, scale: float = 1.0, **options: Any) -> Self:
-        """A world whose weights are drawn anew for each episode, from N(0, scale²).
-
-        `draw` and `expected` keep to one set of weights, which depends on the option `seed`.
-        """
-        n_arms = whole_number("n_arms", n_arms, 1, MAX_ARMS)
-        n_features = whole_number("n_features", n_features, 1, MAX_FEATURES)
-        require_memory(24 * n_arms * n_features, "this world", "use fewer arms or features")
-        world = cls(np.zeros((n_arms, n_features)), **options)
-        world.weight_scale = real_number("scale", scale, 0, MAX_MAGNITUDE, above=True)
-        world.needs_double |= world.weight_scale > 100
-        world._own_weights = world._generator.normal(0, scale, world.weights.shape)
-        return world
+        self._own_weights = self._generator.normal(self.weights, self.weight_scale)
+        self.weights.flags.writeable = self.intercepts.flags.writeable = False
 
     def expected(self, x: Any) -> np.ndarray:
         """Each arm's mean reward for one context, or for each row of several."""
@@ -81,15 +74,14 @@ class ScoredWorld(Environment):
             reward = self._generator.random() < means[k]
         return float(reward), float(means.max() - means[k]), float(means[k])
 
-    @property
-    def state_size(self) -> int:
+    def state_size(self, rounds: int) -> int:
         return self.n_arms * (self.n_features + 1)
 
     @property
     def cost(self) -> float:
-        return super().cost + self.state_size + 20 * self.n_arms * len(self._quadrature())
+        return super().cost + self.state_size(1) + 20 * self.n_arms * len(self._quadrature())
 
-    def writer(self, cohort: Cohort) -> Writer:
+    def writer(self, cohort: Cohort, rounds: int) -> Writer:
         kernel, words = worlds.linear_world(cohort.width), cohort.streams(Purpose.WORLD)
         weights = np.column_stack([self.weights, self.intercepts]).ravel()
         if self.weight_scale:
@@ -101,9 +93,7 @@ class ScoredWorld(Environment):
         table = self._table.in_precision(cohort.dtype)
         world = (cohort.blocked(weights), self._source, table, self.payout, self.noise)
         quadrature = self._quadrature()
-        return lambda tape, *rounds: kernel(
-            0, cohort.count, tape, words, *rounds, *world, quadrature
-        )
+        return lambda tape, *span: kernel(0, cohort.count, tape, words, *span, *world, quadrature)
 
     def __repr__(self) -> str:
         kind = type(self).__name__ + (".random" if self.weight_scale else "")
@@ -123,7 +113,21 @@ class ScoredWorld(Environment):
         return np.column_stack([self.noise * nodes, weights / weights.sum()])
 
 
-class ContextualMAB(ScoredWorld):
+class _ContextualWorld(ScoredWorld):
+    @classmethod
+    def random(cls, n_arms: int, n_features: int, *, scale: float = 1.0, **options: Any) -> Self:
+        """A world whose weights are drawn anew for each episode, from N(0, scale²).
+
+        `draw` and `expected` keep to one set of weights, which depends on the option `seed`.
+        """
+        n_arms = whole_number("n_arms", n_arms, 1, MAX_ARMS)
+        n_features = whole_number("n_features", n_features, 1, MAX_FEATURES)
+        require_memory(24 * n_arms * n_features, "this world", "use fewer arms or features")
+        scale = real_number("scale", scale, 0, MAX_MAGNITUDE, above=True)
+        return cls(np.zeros((n_arms, n_features)), weight_scale=scale, **options)
+
+
+class ContextualMAB(_ContextualWorld):
     """Given the context x, arm k pays 1 with probability σ(intercepts[k] + weights[k]·x + ε).
 
     Parameters
@@ -132,6 +136,7 @@ class ContextualMAB(ScoredWorld):
     intercepts : one number, or one for each arm.
     noise : the deviation of ε, which is normal and new for each arm and round.
     contexts : "uniform" on (−0.5, 0.5), "normal", "sine", or an array of rows to draw from.
+    weight_scale : each episode adds its own normal numbers of this deviation to the weights.
     seed : for `draw`. A study has its own.
     """
 
@@ -146,9 +151,61 @@ class ContextualMAB(ScoredWorld):
         intercepts: Any = 0.0,
         noise: float = 0.0,
         contexts: Any = "uniform",
+        weight_scale: float = 0.0,
         seed: int | None = None,
     ) -> None:
-        super().__init__(weights, intercepts, noise, contexts, seed)
+        super().__init__(weights, intercepts, noise, contexts, weight_scale, seed)
+
+
+class LinearBandit(_ContextualWorld):
+    """Given the context x, arm k pays intercepts[k] + weights[k]·x + ε.
+
+    ε is normal with deviation `noise`. The other parameters are those of `ContextualMAB`.
+    """
+
+    payout = worlds.GAUSSIAN
+
+    def __init__(
+        self,
+        weights: Any,
+        *,
+        intercepts: Any = 0.0,
+        noise: float = 1.0,
+        contexts: Any = "uniform",
+        weight_scale: float = 0.0,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(weights, intercepts, noise, contexts, weight_scale, seed)
+
+
+class _ContextFreeWorld(ScoredWorld):
+    def __init__(self, means: Any, noise: float, seed: int | None) -> None:
+        means = bounded_array("means", means, 1)
+        super().__init__(np.zeros((len(means), 0)), means, noise, "uniform", 0.0, seed)
+        self.means = self.intercepts
+        # Means this close together need more digits than float32 has.
+        self.needs_double |= beyond_single(means[:, None]) or 0 < means.max() < 1e-4
+
+
+class BernoulliBandit(_ContextFreeWorld):
+    """Arm k pays 1 with probability `means[k]`."""
+
+    payout = worlds.BERNOULLI
+    reward_range = (0.0, 1.0)
+
+    def __init__(self, means: Any, *, seed: int | None = None) -> None:
+        super().__init__(means, 0.0, seed)
+        if self.means.min() < 0 or self.means.max() > 1:
+            raise ValueError("means must be probabilities, from 0 to 1")
+
+
+class GaussianBandit(_ContextFreeWorld):
+    """Arm k pays a normal number with mean `means[k]` and deviation `noise`."""
+
+    payout = worlds.GAUSSIAN
+
+    def __init__(self, means: Any, noise: float = 1.0, *, seed: int | None = None) -> None:
+        super().__init__(means, noise, seed)
 
 
 def _context_source(contexts: Any, n_features: int) -> tuple[int, Table]:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fastbandit.kernels.bandits import scaling
+from fastbandit.kernels.bandits.choice import Rule, pick
 from fastbandit.kernels.bandits.layout import DISCOUNT, RULE_SETTINGS, Agent
-from fastbandit.kernels.bandits.rules import Rule, pick
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import Value, View, any_lane, like, where
 from fastbandit.kernels.random import Stream
@@ -43,9 +43,10 @@ def survey(model: Model, agent: Agent, context: View) -> None:
 def choose(rule: Rule, agent: Agent, n_arms: int, clock: float, stream: Stream) -> Value:
     """Choose among the first `n_arms` predictions."""
     settings, scores = agent.settings[RULE_SETTINGS:], agent.scores[:n_arms]
+    level = rule.level(clock, settings)
     for arm in range(n_arms):
-        scores[arm] = rule.score(agent.means[arm], agent.variances[arm], clock, settings, stream)
-    return pick(rule, scores, clock, settings, stream)
+        scores[arm] = rule.score(agent.means[arm], agent.variances[arm], level, settings, stream)
+    return pick(rule, scores, level, settings, stream)
 
 
 @inline

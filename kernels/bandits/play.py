@@ -10,8 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 from fastbandit.kernels.bandits.agent import Model, choose, survey
+from fastbandit.kernels.bandits.choice import Rule
 from fastbandit.kernels.bandits.layout import open_agent
-from fastbandit.kernels.bandits.rules import Rule
 from fastbandit.kernels.jit import specialised
 from fastbandit.kernels.lanes import flat, lanes_of, like, maximum, total, where
 
@@ -23,7 +23,7 @@ _LANE_NUMBERS = np.arange(64.0)
 def player(model: Model, rule: Rule, learn_batch: Callable, width: int, block: int) -> Callable:
     """The kernel for a policy whose own arrays have `width` lanes, on tapes of `block` lanes."""
     predict, evidence, absorb, forget = model
-    score, chances = rule
+    score, chances, level = rule
 
     def play(
         start: int,
@@ -40,7 +40,7 @@ def player(model: Model, rule: Rule, learn_batch: Callable, width: int, block: i
         n_rounds: int,
     ) -> None:
         """Play episodes `start` to `stop`. `pending` holds a batch of feedback as it gathers."""
-        model, rule = Model(predict, evidence, absorb, forget), Rule(score, chances)
+        model, rule = Model(predict, evidence, absorb, forget), Rule(score, chances, level)
         for episode in range(start, stop, width):
             agent = open_agent(
                 flat(settings, 1),

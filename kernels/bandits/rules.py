@@ -1,82 +1,56 @@
-"""Rules turn each arm's predicted mean and variance into a choice."""
+"""Rules for any model that predicts a mean and a variance."""
 
-from collections.abc import Callable
-from typing import NamedTuple
-
+from fastbandit.kernels.bandits.choice import Rule
 from fastbandit.kernels.jit import inline
-from fastbandit.kernels.lanes import Value, View, any_lane, fma, like, maximum, sqrt, where
-from fastbandit.kernels.random import Stream, normal, uniform
+from fastbandit.kernels.lanes import Value, View, fma, like, sqrt, where
+from fastbandit.kernels.maths import exp, log, sigmoids
+from fastbandit.kernels.random import Stream, normal
+
+CONSTANT, DECREASING, EXPLORE_FIRST = range(3)
+_EVENLY = 2.0  # in place of an ε: every arm has the same chance
 
 
 @inline
-def share_ties(scores: View, best: Value, ties: Value, clock: float, settings: View) -> bool:
-    """The chances of a rule that always plays a highest score."""
-    if any_lane(ties > 1.0):
-        for arm in range(len(scores)):
-            scores[arm] = where(scores[arm] == best, 1.0 / ties, 0.0)
-    return False
-
-
-class Rule(NamedTuple):
-    """`clock` is the number of rewards received, and `settings` are the rule's own.
-
-    score(mean, variance, clock, settings, stream)
-        One arm's score.
-    chances(scores, best, ties, clock, settings)
-        Overwrites the scores with each arm's chance of being played, given the highest score and
-        how many arms have it. Returns whether an arm without the highest score can be played.
-    """
-
-    score: Callable
-    chances: Callable = share_ties
-
-
-@inline
-def leader(scores: View) -> tuple[Value, Value, Value]:
-    """The highest score, the first arm with it, and how many have it."""
-    best, first, ties = scores[0], like(scores, 0.0), like(scores, 1.0)
-    for arm in range(1, len(scores)):
-        score = scores[arm]
-        ahead = score > best
-        first = where(ahead, like(scores, arm), first)
-        ties = where(ahead, 1.0, where(score == best, ties + 1.0, ties))
-        best = maximum(score, best)
-    return best, first, ties
-
-
-@inline
-def pick(rule: Rule, scores: View, clock: float, settings: View, stream: Stream) -> Value:
-    """The index of the arm to play, as a float."""
-    best, chosen, ties = leader(scores)
-    explores = rule.chances(scores, best, ties, clock, settings)
-    by_lot = (ties > 1.0) | explores
-    if any_lane(by_lot):
-        left = uniform(stream, by_lot)
-        for arm in range(len(scores)):
-            chance = scores[arm]
-            chosen = where(by_lot & (left > 0.0) & (chance > 0.0), like(scores, arm), chosen)
-            left = left - chance
-    return chosen
-
-
-@inline
-def sampled_score(
-    mean: Value, variance: Value, clock: float, settings: View, stream: Stream
-) -> Value:
+def sampled(mean: Value, variance: Value, level: float, settings: View, stream: Stream) -> Value:
     """Thompson sampling; the setting is α. A score needs one normal, however many weights."""
     return fma(sqrt(variance * settings[0]), normal(stream, True), mean)
 
 
 @inline
-def mean_score(mean: Value, variance: Value, clock: float, settings: View, stream: Stream) -> Value:
+def optimistic(mean: Value, variance: Value, level: float, settings: View, stream: Stream) -> Value:
+    """An upper confidence bound; the setting is α."""
+    return mean + sqrt(variance * settings[0])
+
+
+@inline
+def greedy(mean: Value, variance: Value, level: float, settings: View, stream: Stream) -> Value:
     return mean
 
 
 @inline
-def epsilon_chances(scores: View, best: Value, ties: Value, clock: float, settings: View) -> bool:
-    """One of the best arms is the greedy one, and the others share ε, the setting."""
+def indifferent(
+    mean: Value, variance: Value, level: float, settings: View, stream: Stream
+) -> Value:
+    return like(mean, 0.0)
+
+
+@inline
+def epsilon_level(clock: float, settings: View) -> float:
+    """This round's ε. The settings are ε, the schedule, and the rounds before it changes."""
+    epsilon, schedule, early = settings[0], settings[1], settings[2]
+    if schedule == CONSTANT:
+        return epsilon
+    if schedule == DECREASING:
+        return epsilon * min(1.0, early / (clock + 1.0))
+    return _EVENLY if clock < early else 0.0
+
+
+@inline
+def epsilon_chances(scores: View, best: Value, ties: Value, epsilon: float, settings: View) -> bool:
+    """One of the best arms is the greedy one, and all the others share ε."""
     others = len(scores) - 1
-    epsilon = settings[0] if others else 0.0
+    if epsilon == _EVENLY or others == 0:
+        epsilon = others / len(scores)
     explore = epsilon / max(others, 1)
     exploit = fma(ties - 1.0, explore, 1.0 - epsilon) / ties
     for arm in range(len(scores)):
@@ -84,5 +58,35 @@ def epsilon_chances(scores: View, best: Value, ties: Value, clock: float, settin
     return True
 
 
-THOMPSON = Rule(sampled_score)
-EPSILON_GREEDY = Rule(mean_score, epsilon_chances)
+@inline
+def success_chance(
+    mean: Value, variance: Value, level: float, settings: View, stream: Stream
+) -> Value:
+    return sigmoids(mean)[0]
+
+
+@inline
+def gap_level(clock: float, settings: View) -> float:
+    """SquareCB's γ = scale·(clock + 1)^exponent, the two settings."""
+    return settings[0] * exp(settings[1] * log(clock + 1.0))
+
+
+@inline
+def gap_chances(scores: View, best: Value, ties: Value, gamma: float, settings: View) -> bool:
+    """Each arm behind the best has chance 1/(arms + γ·gap), and the best share the rest."""
+    rest = like(scores, 1.0)
+    for arm in range(len(scores)):
+        gap = best - scores[arm]
+        scores[arm] = chance = where(gap > 0.0, 1.0 / fma(gap, gamma, len(scores)), 0.0)
+        rest = rest - chance
+    rest = rest / ties
+    for arm in range(len(scores)):
+        scores[arm] = where(scores[arm] > 0.0, scores[arm], rest)
+    return True
+
+
+THOMPSON = Rule(sampled)
+UPPER_BOUND = Rule(optimistic)
+EPSILON_GREEDY = Rule(greedy, epsilon_chances, epsilon_level)
+INVERSE_GAP = Rule(success_chance, gap_chances, gap_level)
+UNIFORM = Rule(indifferent)

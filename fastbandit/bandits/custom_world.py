@@ -1,0 +1,84 @@
+"""A world that a user writes in NumPy."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastbandit.bandits.cohort import Cohort, Purpose
+from fastbandit.bandits.environment import Environment, Writer
+from fastbandit.bandits.limits import MAX_ARMS, MAX_FEATURES, bounded_array
+from fastbandit.checks import whole_number
+
+
+class CustomBandit(Environment):
+    """`generate(rng, rounds)` makes one whole episode, from a NumPy generator.
+
+    It returns the contexts (rounds × features) and every arm's mean reward (rounds × arms); an
+    arm then pays 1 with that probability. For other rewards, return a third array with what each
+    arm pays, and give their `reward_range`: None for any number.
+    """
+
+    needs_double = True  # the scale of its numbers is not known beforehand
+
+    def __init__(
+        self,
+        generate: Callable[[np.random.Generator, int], tuple],
+        n_arms: int,
+        n_features: int,
+        *,
+        reward_range: tuple[float, float] | None = (0.0, 1.0),
+    ) -> None:
+        if not callable(generate):
+            raise TypeError(f"generate must be a function (rng, rounds), got {generate!r}")
+        self.generate = generate
+        self.n_arms = whole_number("n_arms", n_arms, 1, MAX_ARMS)
+        self.n_features = whole_number("n_features", n_features, 0, MAX_FEATURES)
+        low, high = (-math.inf, math.inf) if reward_range is None else reward_range
+        if not low <= high:
+            raise ValueError(f"reward_range must be (lowest, highest), got {reward_range!r}")
+        self.reward_range = (float(low), float(high))
+
+    def describe(self) -> None:
+        return None
+
+    def state_size(self, rounds: int) -> int:
+        return rounds * (self.n_features + 2 * self.n_arms)
+
+    def writer(self, cohort: Cohort, rounds: int) -> Writer:
+        episodes = [self._episode(rng, rounds) for rng in cohort.generators(Purpose.WORLD)]
+
+        def write(tape: np.ndarray, first_round: int, n_rounds: int) -> None:
+            for index, episode in enumerate(episodes):
+                fields = episode[first_round : first_round + n_rounds].ravel()
+                tape[index // cohort.width, : len(fields), index % cohort.width] = fields
+
+        return write
+
+    def __repr__(self) -> str:
+        return f"CustomBandit({self.n_arms:,} arms, {self.n_features:,} features)"
+
+    def _episode(self, rng: np.random.Generator, rounds: int) -> np.ndarray:
+        made = self.generate(rng, rounds)
+        if not isinstance(made, tuple | list) or len(made) not in (2, 3):
+            raise ValueError("generate must return (contexts, means) or (contexts, means, rewards)")
+        contexts = _checked("contexts", made[0], (rounds, self.n_features))
+        means = _checked("means", made[1], (rounds, self.n_arms))
+        if len(made) == 3:
+            rewards = _checked("rewards", made[2], means.shape)
+        elif means.min() < 0 or means.max() > 1:
+            raise ValueError("generate gave means outside 0 to 1; return the rewards too")
+        else:
+            rewards = rng.random((rounds, 1)) < means
+        low, high = self.reward_range
+        if rewards.min() < low or rewards.max() > high:
+            raise ValueError(f"generate gave rewards outside reward_range, {low:g} to {high:g}")
+        return np.hstack([contexts, means, rewards])
+
+
+def _checked(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
+    array = bounded_array(f"the {name} from generate", values, 2)
+    if array.shape != shape:
+        raise ValueError(f"the {name} from generate have shape {array.shape}, not {shape}")
+    return array

@@ -1,0 +1,57 @@
+"""Policies on a ridge regression for each arm, with noise of variance 1."""
+
+from fastbandit.bandits.blueprint import Blueprint
+from fastbandit.bandits.policy import Arms
+from fastbandit.bandits.weights import WeightsPolicy
+from fastbandit.checks import real_number
+from fastbandit.kernels.bandits import linear, rules
+from fastbandit.kernels.bandits.choice import Rule
+
+
+class LinearPolicy(WeightsPolicy):
+    """The linear model, for a subclass to give a rule."""
+
+    def blueprint(self, n_arms: int, n_features: int) -> Blueprint:
+        return self._blueprint(n_arms, n_features, linear.evidence)
+
+
+class LinTS(LinearPolicy):
+    """Thompson sampling for rewards of any size. The parameters are `ThompsonSamplingLR`'s."""
+
+    def __init__(
+        self,
+        arms: Arms = None,
+        *,
+        lambda_: float = 1.0,
+        alpha: float = 1.0,
+        covariance: str = "auto",
+        discount: float = 1.0,
+        fit_intercept: bool = True,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(arms, lambda_, covariance, discount, fit_intercept, seed)
+        self.alpha = real_number("alpha", alpha, 0, 1e30)
+
+    def rule(self) -> tuple[Rule, tuple[float, ...]]:
+        return rules.THOMPSON, (self.alpha,)
+
+
+class LinUCB(LinearPolicy):
+    """Play the highest mean + √(`alpha`·variance). The parameters are `ThompsonSamplingLR`'s."""
+
+    def __init__(
+        self,
+        arms: Arms = None,
+        *,
+        lambda_: float = 1.0,
+        alpha: float = 1.0,
+        covariance: str = "auto",
+        discount: float = 1.0,
+        fit_intercept: bool = True,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(arms, lambda_, covariance, discount, fit_intercept, seed)
+        self.alpha = real_number("alpha", alpha, 0, 1e30)
+
+    def rule(self) -> tuple[Rule, tuple[float, ...]]:
+        return rules.UPPER_BOUND, (self.alpha,)

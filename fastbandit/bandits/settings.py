@@ -1,0 +1,47 @@
+"""Objects that are described in full by their constructor's arguments."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, Self
+
+import fastbandit
+
+_signature: Callable[[type], inspect.Signature] = functools.cache(inspect.signature)
+
+
+class Settings:
+    """A subclass checks each argument of its constructor, and keeps it under the same name."""
+
+    def get_params(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {name: getattr(self, name) for name in defaults(type(self))}
+
+    def replace(self, **changes: Any) -> Self:
+        """A new object with these arguments changed. A policy starts with nothing learnt."""
+        return type(self)(**(self.get_params() | changes))
+
+    def describe(self) -> dict[str, Any] | None:
+        """What `rebuild` needs, or None if part of this object is a user's own code."""
+        name = type(self).__name__
+        if name not in fastbandit.__all__ or getattr(fastbandit, name) is not type(self):
+            return None
+        return {"class": name, "params": self.get_params()}
+
+    @classmethod
+    def from_description(cls, params: dict[str, Any]) -> "Settings":
+        return cls(**params)
+
+
+def defaults(kind: type) -> dict[str, Any]:
+    """Each argument of a constructor, with its default."""
+    return {name: one.default for name, one in _signature(kind).parameters.items()}
+
+
+def rebuild(description: dict[str, Any], base: type[Settings]) -> Any:
+    """Make the built-in object that `describe` described, through its checks."""
+    name = description["class"]
+    kind = getattr(fastbandit, name) if name in fastbandit.__all__ else None
+    if not (isinstance(kind, type) and issubclass(kind, base)):
+        raise ValueError(f"{name!r} is not a kind of {base.__name__.lower()} that fastbandit has")
+    return kind.from_description(description["params"])
