@@ -1,0 +1,177 @@
+"""Two ways to find Newton's step: by factors of the Hessian, or by conjugate gradients.
+
+Both are called as (X, prior, work, fresh, passes_left, wanted). They solve for `work.step` from
+`work.downhill`, leave its change of each score in `work.moves`, and give the share of the
+gradient left unsolved and the passes over X that they took. Unless `fresh`, they reuse what they
+learnt of the Hessian last time. A residual below `wanted` is of no use to the caller.
+"""
+
+from typing import Any, NamedTuple
+
+from fastbandit.kernels.bandits.matrices import TILE, Columns, add_gram
+from fastbandit.kernels.bandits.normal import (
+    Normal,
+    add_row,
+    factorise,
+    normal_size,
+    open_normal,
+    solve,
+    write_precision,
+)
+from fastbandit.kernels.bandits.runs import add, copy, dot, fill, padded
+from fastbandit.kernels.jit import inline, routine
+from fastbandit.kernels.lanes import View, fma, sqrt
+
+_FORCING = 0.1  # the share of the gradient that conjugate gradients may leave
+
+
+class Work(NamedTuple):
+    """A fit's memory. The caller fills `rewards` and `weights`, with zeros after the last row."""
+
+    rewards: View
+    weights: View
+    scores: View
+    moves: View
+    residuals: View  # weight·(reward − p)
+    curvatures: View  # weight·p·(1 − p)
+    products: View
+    pull: View  # the prior's part of the gradient
+    downhill: View
+    step: View
+    image: View
+    search: View
+    centre: View
+    spread: View
+    posterior: Normal
+
+
+@inline
+def work_size(n_rows: int, n_dims: int, factored: bool) -> int:
+    return 7 * (padded(n_rows) + n_dims) + normal_size(n_dims, factored)
+
+
+@inline
+def open_work(memory: View, n_rows: int, n_dims: int, factored: bool) -> Work:
+    n, d = padded(n_rows), n_dims
+    rest = memory[7 * n :]
+    return Work(
+        memory[:n],
+        memory[n : 2 * n],
+        memory[2 * n : 3 * n],
+        memory[3 * n : 4 * n],
+        memory[4 * n : 5 * n],
+        memory[5 * n : 6 * n],
+        memory[6 * n : 7 * n],
+        rest[:d],
+        rest[d : 2 * d],
+        rest[2 * d : 3 * d],
+        rest[3 * d : 4 * d],
+        rest[4 * d : 5 * d],
+        rest[5 * d : 6 * d],
+        rest[6 * d : 7 * d],
+        open_normal(rest[7 * d :], d, factored),
+    )
+
+
+@routine
+def factor_hessian(X: Columns, prior: Normal, curvatures: View, out: Normal, row: View) -> None:
+    """Give `out` the prior's precision plus Σ curvature·xxᵀ. `row` is scratch."""
+    n_dims = len(row)
+    if 2 * X.n_rows > n_dims:
+        write_precision(prior, out.upper)
+        add_gram(X, curvatures, n_dims, out.upper)
+        if factorise(out):
+            return
+    # Rotations are quicker for few rows, and stay exact on columns that are almost parallel.
+    copy(out.pivots, prior.pivots)
+    if len(prior.upper):
+        copy(out.upper, prior.upper)
+    else:
+        fill(out.upper, 0.0)
+    for index in range(X.n_rows):
+        for j in range(n_dims):
+            row[j] = X.values[j * X.height + index]
+        add_row(out, row, curvatures[index])
+
+
+@routine
+def iterate(
+    X: Any, prior: Normal, work: Work, fresh: bool, passes_left: int, wanted: float
+) -> tuple[float, int]:
+    """Conjugate gradients, for a diagonal prior. They need no n_dims × n_dims matrix.
+
+    The preconditioner is the Hessian of uncorrelated columns, diag(1/spread) + centre·centreᵀ,
+    which undoes their scales and their offsets.
+    """
+    step, search, image, centre, spread = (
+        work.step,
+        work.search,
+        work.image,
+        work.centre,
+        work.spread,
+    )
+    curvatures, products, left = work.curvatures, work.products, work.posterior.pivots
+    n_dims, height = len(step), len(curvatures)
+    if fresh:
+        fill(centre, 0.0)
+        fill(spread, 0.0)
+        for start in range(0, height, TILE):
+            X.project(X, curvatures, start, min(start + TILE, height), centre, False)
+            X.project(X, curvatures, start, min(start + TILE, height), spread, True)
+        fill(products, 1.0)
+        unit = 1.0 / sqrt(dot(curvatures, products) + 1e-300)
+        for j in range(n_dims):
+            centre[j] = offset = centre[j] * unit
+            spread[j] = 1.0 / (prior.pivots[j] + max(spread[j] - offset**2, 1e-13 * spread[j]))
+    copy(left, work.downhill)
+    fill(step, 0.0)
+    fill(search, 0.0)
+    fill(work.moves, 0.0)
+    first = size = 1.0
+    passes = 0
+    while True:
+        along, norm = 0.0, 1.0
+        for j in range(n_dims):
+            scaled = centre[j] * spread[j]
+            along, norm = fma(scaled, left[j], along), fma(scaled, centre[j], norm)
+        along /= norm
+        previous, size = size, along * along
+        for j in range(n_dims):
+            across = fma(centre[j], -along, left[j])
+            image[j] = across * spread[j]
+            size = fma(image[j], across, size)
+        if passes == 0:
+            first = size
+        enough = size <= _FORCING**2 * first or size <= wanted * wanted
+        if not size > 0.0 or (passes > 0 and enough) or passes >= passes_left:
+            return sqrt(size / first), passes
+        for j in range(n_dims):
+            search[j] = fma(search[j], size / previous, image[j])
+            image[j] = prior.pivots[j] * search[j]
+        bend = dot(search, image)
+        for start in range(0, height, TILE):
+            stop = min(start + TILE, height)
+            X.multiply(X, search, start, stop, products)
+            for row in range(start, stop):
+                work.residuals[row] = curvatures[row] * products[row]
+            X.project(X, work.residuals, start, stop, image, False)
+        length = size / (bend + dot(work.residuals, products))
+        add(step, length, search)
+        add(left, -length, image)
+        add(work.moves, length, products)
+        passes += 1
+
+
+@inline
+def iterate_or_factor(
+    X: Columns, prior: Normal, work: Work, fresh: bool, passes_left: int, wanted: float
+) -> tuple[float, int]:
+    """Conjugate gradients while passes are left, and factors after that."""
+    if passes_left > 0:
+        return iterate(X, prior, work, fresh, passes_left, wanted)
+    if fresh:
+        factor_hessian(X, prior, work.curvatures, work.posterior, work.image)
+    copy(work.step, work.downhill)
+    solve(work.posterior, work.step)
+    X.multiply(X, work.step, 0, X.height, work.moves)
+    return 0.0, 0
