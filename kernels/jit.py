@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 import numba
 from numba.extending import register_jitable
 
+from fastbandit.kernels import linking
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath flag is set: results must not depend on how the compiler arranges a loop.
@@ -19,13 +21,18 @@ _ROOT = Path(__file__).parent
 
 def inline(function: Function) -> Function:
     """Mark a step that is compiled into each kernel that calls it."""
-    register_jitable(forceinline=True, **_OPTIONS)(function)
+    # A user's step may print, which needs numba's usual pipeline.
+    how = {"pipeline_class": linking.Inlined} if _is_ours(function) else {"forceinline": True}
+    register_jitable(**how, **_OPTIONS)(function)
     return function
 
 
 def routine(function: Function) -> Function:
-    """Mark a step that kernels call, too large to be worth copying into each caller."""
-    register_jitable(**_OPTIONS)(function)
+    """Mark a step that kernels call, too large to be worth copying into each caller.
+
+    Its loops are compiled as written, so it must ask for any vectors itself.
+    """
+    register_jitable(pipeline_class=linking.Compact, **_OPTIONS)(function)
     return function
 
 
@@ -53,8 +60,11 @@ def specialised(function: Function, *parts: Any) -> Function:
     steps = [part for part in parts if callable(part)]
     names = [(part.__module__, part.__qualname__) if callable(part) else part for part in parts]
     variant = hashlib.sha256(repr(names).encode()).hexdigest()[:12]
-    ours = all(str(step.__module__).startswith(f"{__package__}.") for step in steps)
-    return kernel(function, variant, cache=ours)
+    return kernel(function, variant, cache=all(map(_is_ours, steps)))
+
+
+def _is_ours(step: Callable) -> bool:
+    return str(step.__module__).startswith(f"{__package__}.")
 
 
 @functools.cache
