@@ -23,7 +23,7 @@ class LinTS(LinearPolicy):
         arms: Arms = None,
         *,
         lambda_: float = 1.0,
-        alpha: float = 1.0,
+        alpha: float = 0.1,
         covariance: str = "auto",
         discount: float = 1.0,
         fit_intercept: bool = True,

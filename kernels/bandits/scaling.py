@@ -13,6 +13,7 @@ FIELDS = 5
 _COUNTED = 32.0
 _TRUSTED = 4.0  # fewer values than this may all be small by chance
 _SMALL, _LARGE = 1 / 16, 8.0  # a feature whose largest value lies between is used as given
+_LARGE_OFFSET = 4.0  # one that keeps to one side of 0 gains from centring, so counts sooner
 _REACH = 1.5  # the others are mapped to this size
 _LIMIT = 1e9  # keeps squares finite in float32, if the first values were no guide
 
@@ -40,9 +41,11 @@ def observe(scales: View, context: View, may_centre: bool) -> bool:
         scale[3] = high = where(counts & ((value > high) | (count == 0.0)), value, high)
         scale[4] = count = where(counts, count + 1.0, count)
         size = maximum(-low, high)
-        unusual = (size > _LARGE) | ((size < _SMALL) & (size > 0.0) & (count >= _TRUSTED))
         # A feature that takes the value 0 keeps it, so that sparse rows stay sparse.
-        centred = unusual & may_centre & ((low > 0.0) | (high < 0.0))
+        offset = ((low > 0.0) | (high < 0.0)) & may_centre
+        large = (size > _LARGE) | (offset & (size > _LARGE_OFFSET))
+        unusual = large | ((size < _SMALL) & (size > 0.0) & (count >= _TRUSTED))
+        centred = unusual & offset
         centre = where(centred, 0.5 * (low + high), 0.0)
         size = where(centred & (high > low), 0.5 * (high - low), size)
         factor = where(unusual, _REACH / maximum(size, 1e-30), 1.0)
