@@ -2,11 +2,15 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastbandit.bandits.cohort import Cohort
 from fastbandit.bandits.settings import Settings
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # write(tape, first_round, n_rounds) is called for one run of rounds after another.
 Writer = Callable[[np.ndarray, int, int], None]
@@ -40,6 +44,23 @@ class Environment(Settings):
 
     def writer(self, cohort: Cohort, rounds: int) -> Writer:
         raise NotImplementedError
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        feature: int = 0,
+        span: tuple[float, float] | None = None,
+        arms: Any = None,
+        after: int = 0,
+    ) -> "Axes":
+        """Draw each arm's mean reward as a feature runs over `span`, by default its range.
+
+        `arms` lists the labels to draw. A world that switches is shown `after` so many rounds.
+        """
+        from fastbandit.bandits.plots.rewards import plot_rewards
+
+        return plot_rewards(self, ax, feature, span, arms, after)
 
 
 def beyond_single(columns: np.ndarray) -> bool:

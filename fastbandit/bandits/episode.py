@@ -3,9 +3,11 @@
 import functools
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastbandit.archive import FilePath
 from fastbandit.bandits import tasks
 from fastbandit.bandits.blueprint import Blueprint
 from fastbandit.bandits.design import Design, thinned_rounds
@@ -13,6 +15,9 @@ from fastbandit.bandits.player import Player, new_player
 from fastbandit.bandits.runner import Stage
 from fastbandit.kernels.bandits import scaling
 from fastbandit.memory import require_memory
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_SNAPSHOTS = 10_000
 _SNAPSHOT_NUMBERS = 20_000_000
@@ -26,7 +31,7 @@ class Posteriors:
     """
 
     def __init__(self, blueprint: Blueprint, rounds: np.ndarray, states: np.ndarray) -> None:
-        self.rounds = rounds
+        self.blueprint, self.rounds = blueprint, rounds
         n_features = blueprint.n_features
         self._means, self._factors = blueprint.form.moments(
             blueprint.arm_states(states), blueprint.n_dims
@@ -62,6 +67,13 @@ class Posteriors:
         root = self._root()
         return root @ root.swapaxes(-1, -2)
 
+    def scores(self, index: int, vectors: np.ndarray, arms: list[int]) -> tuple[np.ndarray, ...]:
+        """The mean and variance of weights·vector after `rounds[index]`, as vectors × arms."""
+        vectors = vectors * self._scale[index] - vectors[:, -1:] * self._shift[index]
+        factors = self._factors[index, arms]
+        spread = vectors @ factors if factors.ndim == 3 else vectors * factors[:, None]
+        return vectors @ self._means[index, arms].T, np.square(spread).sum(axis=-1).T
+
     def _root(self) -> np.ndarray:
         n_dims = self._means.shape[-1]
         require_memory(24 * self._means.size * n_dims, "the covariances", "read `variance`")
@@ -93,6 +105,54 @@ class Episode:
     @property
     def cumulative_regret(self) -> np.ndarray:
         return self.regret.cumsum()
+
+    def plot(self, ax: "Axes | None" = None, *, rounds: Any = None, arms: Any = None) -> "Axes":
+        """Draw the choices and their rewards over time, a row an arm, shaded where it was best.
+
+        `rounds` is a count or (first, last). `arms` lists labels; by default, the most played.
+        """
+        from fastbandit.bandits.plots.choices import plot_choices
+
+        return plot_choices(self, ax, rounds, arms)
+
+    def plot_posterior(
+        self,
+        ax: Any = None,
+        *,
+        after: int | None = None,
+        feature: int = 0,
+        span: tuple[float, float] | None = None,
+        arms: Any = None,
+    ) -> np.ndarray:
+        """Draw the posterior of a feature's weight, and beside it the predicted reward's band.
+
+        `after` is a round, by default the last. The feature runs over `span`, by default its range.
+        `ax` is two axes, or one to split; two are returned.
+        """
+        from fastbandit.bandits.plots.posterior import plot_posterior
+
+        return plot_posterior(self, ax, after, feature, span, arms)
+
+    def animate(
+        self,
+        path: FilePath,
+        ax: Any = None,
+        *,
+        rounds: Any = None,
+        feature: int = 0,
+        span: tuple[float, float] | None = None,
+        arms: Any = None,
+        frames: int = 40,
+        fps: int = 5,
+        dpi: float = 80,
+    ) -> np.ndarray:
+        """Write a GIF of `plot` and `plot_posterior` as learning goes on, with their options.
+
+        `ax` is three axes, or one to split; three are returned, at the last frame.
+        """
+        from fastbandit.bandits.plots.animation import animate
+
+        return animate(self, path, ax, rounds, feature, span, arms, frames, fps, dpi)
 
     def __repr__(self) -> str:
         rounds, regret = len(self.arms), self.cumulative_regret[-1]

@@ -46,6 +46,12 @@ class Study:
         return self._frame("episode", range(self.episodes), lambda outcome: outcome.totals[REGRET])
 
     @property
+    def late_best_rate(self) -> pd.DataFrame:
+        """How often each episode played a best arm in its last tenth, a column per policy."""
+        n_late = self.rounds - self._design.late_round
+        return self._frame("episode", range(self.episodes), lambda o: o.totals[LATE_BEST] / n_late)
+
+    @property
     def regret(self) -> pd.DataFrame:
         """Mean cumulative regret by round, at no more than 1,000 rounds."""
         return self._frame("round", self._design.marks, lambda outcome: outcome.mean)
@@ -120,11 +126,39 @@ class Study:
         """Write a file for `fb.load`, with the results and the settings, any data set included."""
         write_archive(path, "study", study_content(self._design, self._outcomes))
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw each policy's mean cumulative regret, with its 95% interval."""
-        from fastbandit.bandits.plots import plot_regret
+    def plot(self, ax: Axes | None = None, *, band: Any = "interval", policies: Any = None) -> Axes:
+        """Draw cumulative regret by round, for all the policies or those named.
 
-        return plot_regret(self, ax)
+        `band` is "interval" for the mean and its 95% interval; "quantiles" for the median and the
+        10% to 90% quantiles, or two other levels such as (0.01, 0.99); or None for the mean alone.
+        """
+        from fastbandit.bandits.plots.regret import plot_regret
+
+        return plot_regret(self, ax, band, policies)
+
+    def plot_final_regret(self, ax: Axes | None = None, *, policies: Any = None) -> Axes:
+        """Draw a histogram of the episodes' final regret, for all the policies or those named."""
+        from fastbandit.bandits.plots.final_regret import plot_final_regret
+
+        regrets = {name: outcome.totals[REGRET] for name, outcome in self._outcomes.items()}
+        return plot_final_regret(regrets, ax, policies)
+
+    def plot_sweep(
+        self,
+        ax: Axes | None = None,
+        *,
+        x: str | None = None,
+        y: str | None = None,
+        value: str = "regret",
+    ) -> Axes:
+        """Draw a column of `summary()` as a heat map over the options in which policies differ.
+
+        Columns are the option `x`, by default the one with most values. Rows are `y` and any
+        other option that varies. The best cell is outlined.
+        """
+        from fastbandit.bandits.plots.heat_map import plot_heat_map
+
+        return plot_heat_map(self, ax, x, y, value)
 
     @property
     def interval_factor(self) -> float:

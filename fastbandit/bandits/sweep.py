@@ -26,7 +26,7 @@ def sweep(policy: Callable[..., Policy] | Policy, **options: Any) -> dict[str, P
     grid = {}
     for values in itertools.product(*axes.values()):
         cell = dict(zip(axes, values, strict=True))
-        name = ", ".join(f"{option}={_shown(value)}" for option, value in cell.items())
+        name = ", ".join(f"{option}={shown(value)}" for option, value in cell.items())
         grid[f"{kind}({name})"] = make(**(options | cell))
     return grid
 
@@ -42,5 +42,5 @@ def _values(given: Any) -> list[Any]:
     return [value.item() if isinstance(value, np.generic) else value for value in given]
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, float) else str(value)

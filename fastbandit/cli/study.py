@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -116,10 +117,20 @@ def _print(study: Study, world: str) -> None:
 def _write(study: Study, out: Path) -> None:
     from matplotlib.figure import Figure
 
+    from fastbandit.bandits.plots import final_regret, grid, heat_map, regret
+
     for name in ("final_regret", "regret", "regret_error"):
         write_csv(getattr(study, name), out / f"{name}.csv", index=True)
     write_csv(study.summary(), out / "summary.csv", index=True)
     write_csv(study.compare(), out / "compare.csv", index=True)
-    figure = Figure(figsize=(8, 5), layout="constrained")
-    study.plot(figure.subplots())
-    figure.savefig(out / "regret.png", dpi=150)
+    pictures: list[tuple[str, Callable, tuple[float, float]]] = [
+        ("regret", study.plot, regret.figure_size(study)),
+        ("final_regret", study.plot_final_regret, final_regret.figure_size(len(study.names))),
+    ]
+    if grid.is_sweep(study.policies):
+        size = heat_map.figure_size(grid.find_grid(study.policies, None, None))
+        pictures.append(("sweep", study.plot_sweep, size))
+    for name, draw, size in pictures:
+        figure = Figure(figsize=size, layout="constrained")
+        draw(figure.subplots())
+        figure.savefig(out / f"{name}.png", dpi=150)

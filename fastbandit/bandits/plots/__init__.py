@@ -1,0 +1,1 @@
+"""The pictures behind the `plot` methods. Importing a module here imports matplotlib."""

@@ -1,0 +1,77 @@
+"""Cumulative regret by round."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from fastbandit.bandits.plots import canvas
+from fastbandit.bandits.study import Study
+from fastbandit.checks import finite_array, one_of
+
+_USUAL_QUANTILES = (0.1, 0.9)
+
+
+def figure_size(study: Study) -> canvas.Size:
+    """Wider when the legend stands beside the axes."""
+    width, height = canvas.SIZE
+    longest = max(len(canvas.label(name)) for name in study.names)
+    return width + (0.07 * longest if len(study.names) > 6 else 0), height
+
+
+def plot_regret(study: Study, ax: Axes | None, band: Any, policies: Any) -> Axes:
+    chosen = canvas.positions("policy", study.names if policies is None else policies, study.names)
+    rounds, middle, edges, title = _curves(study, band)
+    ax = canvas.axes(ax, figure_size(study))
+    named = chosen
+    if policies is None:
+        named = canvas.leading(-middle[-1], _most_named(len(chosen)))
+    for index, colour in zip(named, canvas.colours(named, len(study.names)), strict=True):
+        ax.plot(rounds, middle[:, index], color=colour, label=canvas.label(study.names[index]))
+        if edges is not None:
+            ax.fill_between(rounds, *edges[..., index], color=colour, alpha=0.2, linewidth=0)
+    if others := sorted(set(chosen) - set(named)):
+        lines = [np.column_stack([rounds, middle[:, index]]) for index in others]
+        name = f"{len(others):,} with more regret"
+        ax.add_collection(LineCollection(lines, colors=canvas.GREY, lw=0.6, zorder=0, label=name))
+        ax.autoscale_view()
+    ax.set(ylabel="cumulative regret", ylim=(0, None), title=title)
+    canvas.round_axis(ax, 0, study.rounds)
+    canvas.legend(ax, loc="upper left")
+    return ax
+
+
+def _most_named(n_policies: int) -> int:
+    # The eighth of matplotlib's colours is grey, like the lines that have no name.
+    return n_policies if n_policies <= canvas.MOST_COLOURS else 7
+
+
+def _curves(study: Study, band: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, str]:
+    """The rounds from 0, a line for each policy, the two edges of its band, and a title."""
+    levels = _levels(band)
+    if levels:
+        frames = [study.regret_quantile(level) for level in (0.5, *levels)]
+        low, high = (f"{100 * level:g}%" for level in levels)
+        title = f"Median episode, with the {low} to {high} quantiles"
+    else:
+        frames, title = [study.regret], f"Mean of {study.episodes:,} episodes"
+        if band and study.episodes > 1:
+            margin = study.interval_factor * study.regret_error
+            frames += [frames[0] - margin, frames[0] + margin]
+            title += ", with 95% intervals"
+    curves = np.pad(np.array(frames), ((0, 0), (1, 0), (0, 0)))
+    edges = curves[1:] if len(frames) > 1 else None
+    title = "One episode" if study.episodes == 1 else title
+    return np.append(0, frames[0].index), curves[0], edges, title
+
+
+def _levels(band: Any) -> tuple[float, ...]:
+    """The two quantiles that `band` asks for, if any."""
+    if band is None or isinstance(band, str):
+        one_of("band", band, ("interval", "quantiles", None))
+        return _USUAL_QUANTILES if band == "quantiles" else ()
+    levels = finite_array("band", band, 0, 1)
+    if levels.shape != (2,) or not 0 <= levels[0] < levels[1] <= 1:
+        raise ValueError(f"band must be two rising quantiles, such as (0.1, 0.9), got {band!r}")
+    return tuple(levels.tolist())

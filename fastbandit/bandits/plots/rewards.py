@@ -1,0 +1,121 @@
+"""What each arm of a world pays."""
+
+import bisect
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from fastbandit.bandits.cohort import Cohort
+from fastbandit.bandits.dataset import DatasetBandit
+from fastbandit.bandits.environment import Environment
+from fastbandit.bandits.plots import canvas
+from fastbandit.bandits.switching import SwitchingBandit
+from fastbandit.bandits.worlds import ScoredWorld
+from fastbandit.checks import finite_array, whole_number
+
+_SAMPLE_ROUNDS, _SAMPLE_NUMBERS = 20_000, 5_000_000
+_POINTS, _BINS, _MOST_NAMED_BARS = 101, 20, 30
+
+
+def plot_rewards(
+    world: Environment, ax: Axes | None, feature: int, span: Any, arms: Any, after: int
+) -> Axes:
+    after, labels = whole_number("after", after, 0), world.arms
+    chosen = canvas.positions("arm", labels if arms is None else arms, labels)
+    feature = canvas.checked_feature(feature, world.n_features)
+    title = "Each arm's mean reward"
+    if isinstance(world, SwitchingBandit):
+        start = world.switch_rounds[bisect.bisect(world.switch_rounds, after) - 1]
+        world, title = world.phases[start], f"{title} from round {start + 1:,}"
+    if isinstance(world, ScoredWorld) and world.weight_scale:
+        title += ", for one draw of the weights"
+    contexts, means = _sample(world)
+    names = [canvas.arm_name(labels[arm]) for arm in chosen]
+    if not world.n_features:
+        return _bars(canvas.axes(ax), means.mean(axis=0), chosen, names, title)
+
+    x_name = canvas.feature_name(feature, world.n_features)
+    if isinstance(world, ScoredWorld):
+        rows = slice_through(contexts, feature, span)
+        x, curves = rows[:, feature], np.array([world.expected(row) for row in rows])
+        x_name += ", with the others at their means" if world.n_features > 1 else ""
+    else:
+        x, curves = _binned(contexts[:, feature], means, span)
+        title += f", over {len(contexts):,} sampled rounds"
+    ax, named = canvas.axes(ax), chosen
+    if arms is None and len(chosen) > canvas.MOST_COLOURS:
+        # The arms that are best somewhere come first, then those that come nearest to it.
+        wins = np.bincount(curves.argmax(axis=1), minlength=len(chosen))
+        gaps = (curves.max(axis=1, keepdims=True) - curves).min(axis=0)
+        named = canvas.leading(wins - gaps, 7)
+    marker = "" if isinstance(world, ScoredWorld) and np.ptp(x) else "."
+    for arm, colour in zip(named, canvas.colours(named, world.n_arms), strict=True):
+        ax.plot(x, curves[:, arm], color=colour, marker=marker, label=canvas.arm_name(labels[arm]))
+    if others := sorted(set(chosen) - set(named)):
+        lines = [np.column_stack([x, curves[:, arm]]) for arm in others]
+        name = f"{len(others):,} other arms"
+        ax.add_collection(LineCollection(lines, colors=canvas.GREY, lw=0.5, zorder=0, label=name))
+        ax.autoscale_view()
+    ax.set(xlabel=x_name, ylabel="mean reward", title=title)
+    canvas.legend(ax)
+    return ax
+
+
+def slice_through(contexts: np.ndarray, feature: int, span: Any) -> np.ndarray:
+    """Contexts in which one feature runs over `span`, or its range, and the rest are average."""
+    column = contexts[:, feature]
+    rows = np.tile(contexts.mean(axis=0), (_POINTS, 1))
+    rows[:, feature] = np.linspace(*_ends(span, column), _POINTS)
+    return rows
+
+
+def _ends(span: Any, column: np.ndarray) -> tuple[float, float]:
+    if span is None:
+        return column.min(), column.max()
+    ends = finite_array("span", span, 0, 1)
+    if ends.shape != (2,) or ends[0] >= ends[1]:
+        raise ValueError(f"span must be the feature's (lowest, highest), got {span!r}")
+    return ends[0], ends[1]
+
+
+def _sample(world: Environment) -> tuple[np.ndarray, np.ndarray]:
+    """Contexts and every arm's mean reward, from one episode."""
+    n_features, n_fields = world.n_features, world.n_features + 2 * world.n_arms
+    rounds = min(_SAMPLE_ROUNDS, max(_SAMPLE_NUMBERS // n_fields, 1))
+    if isinstance(world, DatasetBandit):
+        world, rounds = world.replace(replace=False), min(rounds, len(world.X))
+    cohort = Cohort(seed=0, first=0, count=1, width=1, dtype=np.float64)
+    tape = cohort.zeros(rounds * n_fields)
+    world.writer(cohort, rounds)(tape, 0, rounds)
+    fields = tape.reshape(rounds, n_fields)
+    return fields[:, :n_features], fields[:, n_features : n_features + world.n_arms]
+
+
+def _binned(column: np.ndarray, means: np.ndarray, span: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Average over each value of a feature, or if it has many, over bins of equal count."""
+    low, high = _ends(span, column)
+    inside = np.flatnonzero((low <= column) & (column <= high))
+    if not len(inside):
+        raise ValueError(f"no context has this feature between {low:g} and {high:g}")
+    order = inside[column[inside].argsort()]
+    column, edges = column[order], np.unique(column[order])
+    if len(edges) > _BINS:
+        n_bins = int(np.clip(len(column) // 30, 4, _BINS))
+        edges = column[np.arange(n_bins) * len(column) // n_bins]
+    starts = np.unique(column.searchsorted(edges))
+    counts = np.diff(starts, append=len(column))
+    sums = np.add.reduceat(means[order], starts)
+    return np.add.reduceat(column, starts) / counts, sums / counts[:, None]
+
+
+def _bars(ax: Axes, means: np.ndarray, chosen: list[int], names: list[str], title: str) -> Axes:
+    if len(chosen) > _MOST_NAMED_BARS:
+        ax.plot(chosen, means[chosen], ".")
+        ax.set(xlabel="arm", ylabel="mean reward", title=title)
+        return ax
+    ax.barh(range(len(chosen)), means[chosen], color=canvas.colours(chosen, len(means)))
+    canvas.name_rows(ax, names)
+    ax.set(xlabel="mean reward", title=title)
+    return ax
