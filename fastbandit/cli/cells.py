@@ -74,7 +74,9 @@ def read_column(
     first = [tidy(cell) for cell in distinct[:200]]
     has_numbers = any(map(is_number, first))
     if not has_numbers and len(distinct) > max(10_000, len(codes) / 2):
-        return pd.Categorical.from_codes(codes, distinct)  # IDs or free text: not worth tidying
+        return pd.Categorical.from_codes(
+            codes, np.asarray(distinct)
+        )  # IDs or free text: not worth tidying
     cells = [tidy(cell) for cell in distinct.tolist()]
     counts = np.bincount(codes[codes >= 0], minlength=len(cells))
     if has_numbers:

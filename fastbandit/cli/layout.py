@@ -35,6 +35,7 @@ class Layout:
     lines_above: int  # before the first row of data
     names: list[str]  # empty where a column has none
     n_fields: int  # including those that separators at the end of a row make
+    repetitive: list[int]  # columns of a few words, which are quicker to parse as categories
 
 
 class _Row(NamedTuple):
@@ -59,7 +60,8 @@ def find_layout(
     separator = _separator(lines)
     rows = _split(lines, separator)
     width = statistics.mode(len(row.cells) for row in reversed(rows))
-    numeric = _numeric_columns(rows, width)
+    columns = _last_cells(rows, width)
+    numeric = [i for i, c in columns.items() if sum(map(is_number, c)) > sum(map(is_word, c))]
     if separator != ",":
         notes.append(f"separated by {_SEPARATORS[separator]}")
     if titles := _count_titles(rows, width, numeric):
@@ -83,7 +85,7 @@ def find_layout(
     if decimal == ",":
         notes.append("decimal commas")
     n_fields = max(len(names), *(len(row.cells) for row in rows))
-    return Layout(separator, decimal, lines_above, names, n_fields)
+    return Layout(separator, decimal, lines_above, names, n_fields, _repetitive(columns))
 
 
 def _first_lines(file: io.BytesIO) -> list[str]:
@@ -135,11 +137,14 @@ def _sampled_columns(width: int) -> list[int]:
     return [i for i in range(width) if i < half or i >= width - half]
 
 
-def _numeric_columns(rows: list[_Row], width: int) -> list[int]:
-    """Return the sampled columns in which most of the last rows have a number."""
+def _last_cells(rows: list[_Row], width: int) -> dict[int, list[str]]:
     last = [row.cells for row in rows[1:] if len(row.cells) >= width][-_LAST_ROWS:]
-    columns = {i: [tidy(cells[i]) for cells in last] for i in _sampled_columns(width)}
-    return [i for i, seen in columns.items() if sum(map(is_number, seen)) > sum(map(is_word, seen))]
+    return {i: [tidy(cells[i]) for cells in last] for i in _sampled_columns(width)}
+
+
+def _repetitive(columns: dict[int, list[str]]) -> list[int]:
+    distinct = {i: set(cells) for i, cells in columns.items() if 2 * len(set(cells)) < len(cells)}
+    return [i for i, cells in distinct.items() if any(map(is_word, cells))]
 
 
 def _cells_in(row: _Row, columns: list[int]) -> list[str]:

@@ -165,12 +165,14 @@ def _parse(content: bytes, layout: Layout, notes: list[str]) -> pd.DataFrame:
     file = io.BytesIO(content)
     for _ in range(layout.lines_above):
         file.readline()
+    wide = layout.n_fields > 100  # then what pandas does for each column outweighs the parsing
     try:
         frame = pd.read_csv(
             file,
             sep=r"\s+" if layout.separator == " " else layout.separator,
             header=None,
             names=range(layout.n_fields),
+            dtype=None if wide else dict.fromkeys(layout.repetitive, "category"),
             decimal=layout.decimal or ".",
             skipinitialspace=True,
             na_values=MISSING,
@@ -180,8 +182,8 @@ def _parse(content: bytes, layout: Layout, notes: list[str]) -> pd.DataFrame:
     except pd.errors.ParserError as error:
         raise ValueError(_parser_complaint(str(error), layout)) from None
 
-    if frame.shape[1] > 100:
-        frame = frame.copy()  # joins the parser's array per column, which slows every step
+    if wide:
+        frame = frame.copy()  # joins the columns into one array
     width = len(layout.names)
     overlong = frame.iloc[:, width:].notna().any(axis=1)
     if overlong.any():
@@ -246,8 +248,9 @@ def _note_missing_marks(
     if not frame.isna().to_numpy().any():
         return
     edge = rf'[{re.escape(layout.separator)}\n" ]'
+    possible = [m for m in MISSING if m and all(byte in content for byte in m.encode())]
     # The mark comes first in the pattern, which lets the search skip ahead to it.
-    patterns = {m: rf"{re.escape(m)}(?<={edge}{re.escape(m)})({edge}|$)" for m in MISSING if m}
+    patterns = {m: rf"{re.escape(m)}(?<={edge}{re.escape(m)})({edge}|$)" for m in possible}
     if marks := [m for m, pattern in patterns.items() if re.search(pattern.encode(), content)]:
         notes.append(f"{listed(marks)} read as missing")
 
