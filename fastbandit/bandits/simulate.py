@@ -99,9 +99,8 @@ def _run(design: Design, n_jobs: int | None, progress: bool | None) -> dict[str,
         result_bytes + task_bytes, "this study", "use fewer episodes, policies, arms or features"
     )
     n_tasks = sum(-(-design.episodes // group.episodes) for group in groups)
-    with joblib.parallel_config(prefer="threads"):
-        n_jobs = min(joblib.effective_n_jobs(n_jobs), n_tasks, 1 + spare // (2 * task_bytes))
-        parallel = joblib.Parallel(n_jobs, return_as="generator")
+    n_jobs = min(joblib.effective_n_jobs(n_jobs), n_tasks, 1 + spare // (2 * task_bytes))
+    parallel = joblib.Parallel(n_jobs, prefer="threads", return_as="generator")
 
     outcomes = {name: Outcome.blank(design.episodes, design.marks) for name in design.policies}
     total = len(design.policies) * design.episodes * design.rounds
