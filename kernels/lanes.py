@@ -5,6 +5,7 @@ and `~` on the masks that comparisons give. A *view* is indexed and sliced like 
 its items are values. Lanes cannot branch apart: use `where`, or skip work with `any_lane`.
 
 Each function's Python body says what it does to one lane; the decorator has its compiled form.
+numba's CUDA simulator runs those bodies.
 """
 
 from collections.abc import Callable
@@ -21,8 +22,6 @@ from fastbandit.kernels.vector import width_of
 Value: TypeAlias = Any
 Mask: TypeAlias = Any
 View: TypeAlias = Any
-
-_INT32 = ir.IntType(32)
 
 
 def _compiled_as(result_type: Callable, emit: Callable) -> Callable[[Function], Function]:
@@ -53,13 +52,6 @@ def _keep_if(symbol: str) -> Callable[[Function], Function]:
     )
 
 
-def _each_lane(builder: Any, value: Any, kind: Any) -> list[Any]:
-    width = width_of(kind)
-    if width == 1:
-        return [value]
-    return [builder.extract_element(value, _INT32(lane)) for lane in range(width)]
-
-
 # Views
 
 
@@ -85,7 +77,7 @@ def _emit_lanes(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @_compiled_as(_lanes_type, _emit_lanes)
 def lanes_of(array: np.ndarray, episode: int, width: int, block: int) -> View:
     """View `width` episodes of a blocks × items × `block` array. Both sizes are constants."""
-    return array[episode // block, :, episode % block]
+    return np.asarray(array)[episode // block, :, episode % block]
 
 
 def _flat_type(source: Any, width: Any) -> Any:
@@ -93,8 +85,8 @@ def _flat_type(source: Any, width: Any) -> Any:
         return None
     if isinstance(source, types.Array) and source.layout == "C":
         return vector.View(source.dtype, width.literal_value, 1)
-    if isinstance(source, vector.View) and (source.width, source.stride) == (1, 1):
-        return vector.View(source.element, width.literal_value, 1)
+    if isinstance(source, vector.View) and source.width == 1:
+        return vector.View(source.element, width.literal_value, source.stride, source.stride)
     return None
 
 
@@ -109,13 +101,27 @@ def _emit_flat(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return vector.make_view(context, builder, kind, data, length)
 
 
+class _Windows:
+    """What `flat` gives in plain Python, where a value of several lanes is an array."""
+
+    def __init__(self, numbers: np.ndarray, width: int) -> None:
+        self.numbers, self.width, self.dtype = numbers, width, numbers.dtype
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        return self.numbers[np.arange(index, index + self.width)]
+
+    def __setitem__(self, index: int, value: Value) -> None:
+        self.numbers[np.arange(index, index + self.width)] = value
+
+
 @_compiled_as(_flat_type, _emit_flat)
 def flat(source: Any, width: int) -> View:
-    """View contiguous memory so that item i is the `width` (a constant) numbers from i on.
+    """View an array or one lane so that item i is the `width` (a constant) numbers from i on.
 
     A view does not keep its array alive, so make views only of a kernel's arguments.
     """
-    return source.reshape(-1)
+    numbers = np.asarray(source).reshape(-1)
+    return numbers if width == 1 else _Windows(numbers, width)
 
 
 def _emit_gather(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -124,17 +130,14 @@ def _emit_gather(context: Any, builder: Any, signature: Any, values: Any) -> Any
     n_rows, n_columns = cgutils.unpack_tuple(builder, array.shape)
     column = vector.convert(builder, values[2], signature.args[2], types.intp)
     vector.check_bounds(context, builder, column, n_columns)
-    result = ir.Constant(context.get_value_type(signature.return_type), None)
+    numbers = []
     indices = vector.convert(builder, values[1], rows, vector.Vector(types.int32, width_of(rows)))
-    for lane, index in enumerate(_each_lane(builder, indices, rows)):
+    for index in vector.split_lanes(builder, indices):
         row = builder.zext(index, n_rows.type)
         vector.check_bounds(context, builder, row, n_rows)
         start = builder.gep(array.data, [builder.mul(row, n_columns)])
-        number = builder.load(builder.gep(start, [column]))
-        result = (
-            builder.insert_element(result, number, _INT32(lane)) if width_of(rows) > 1 else number
-        )
-    return result
+        numbers.append(builder.load(builder.gep(start, [column])))
+    return vector.join_lanes(builder, numbers)
 
 
 @_compiled_as(lambda table, rows, _: vector.value_type(table.dtype, width_of(rows)), _emit_gather)
@@ -161,7 +164,7 @@ def _emit_where(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @_compiled_as(_where_type, _emit_where)
 def where(mask: Mask, yes: Value, no: Value) -> Value:
     """`yes` in the lanes where `mask` holds, `no` in the others. Of two plain numbers, float64."""
-    return np.result_type(yes, no).type(yes if mask else no)
+    return np.asarray(np.where(mask, yes, no))[()]
 
 
 def _emit_any(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -172,11 +175,11 @@ def _emit_any(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @_compiled_as(lambda mask: types.boolean if vector.is_mask(mask) else None, _emit_any)
 def any_lane(mask: Mask) -> bool:
     """Whether `mask` holds in some lane."""
-    return bool(mask)
+    return bool(np.any(mask))
 
 
 def _emit_total(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    terms = _each_lane(builder, values[0], signature.args[0])
+    terms = vector.split_lanes(builder, values[0])
     while half := len(terms) // 2:
         terms = [builder.fadd(terms[lane], terms[lane + half]) for lane in range(half)]
     return terms[0]
@@ -185,7 +188,7 @@ def _emit_total(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @_compiled_as(vector.element_of, _emit_total)
 def total(value: Value) -> float:
     """The sum over lanes, whose number must be a power of two."""
-    return value
+    return np.sum(value)
 
 
 def _emit_like(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -197,7 +200,7 @@ def _emit_like(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 )
 def like(model: Any, number: Any) -> Value:
     """`number` in the precision and width of `model`, a value or a view."""
-    return np.asarray(model).dtype.type(number)
+    return np.result_type(model).type(number)
 
 
 @_compiled_as(
@@ -208,7 +211,7 @@ def like(model: Any, number: Any) -> Value:
 )
 def is_single(model: Any) -> bool:
     """Whether a value or view is float32. The compiler drops the branch not taken."""
-    return np.asarray(model).dtype == np.float32
+    return np.result_type(model) == np.float32
 
 
 # Arithmetic

@@ -15,6 +15,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, lower_cast, models, register_model
 
 _SCALARS = (types.Integer, types.Float, types.Boolean)
+_INT32 = ir.IntType(32)
 
 
 class Vector(types.Type):
@@ -30,11 +31,12 @@ class Vector(types.Type):
 
 
 class View(types.Type):
-    """Items of `width` adjacent numbers that lie `stride` numbers apart."""
+    """Items that lie `stride` numbers apart, each of `width` numbers that lie `spacing` apart."""
 
-    def __init__(self, element: Any, width: int, stride: int) -> None:
+    def __init__(self, element: Any, width: int, stride: int, spacing: int = 1) -> None:
         self.element, self.width, self.stride = element, width, stride
-        super().__init__(f"View({element}, {width}, {stride})")
+        self.spacing = spacing if width > 1 else 1
+        super().__init__(f"View({element}, {width}, {stride}, {self.spacing})")
 
 
 def value_type(element: Any, width: int) -> Any:
@@ -109,7 +111,7 @@ def convert(builder: Any, value: Any, source: Any, target: Any) -> Any:
         return value
     width = width_of(target)
     blank = ir.Constant(llvm_type(new, width), None)
-    first = builder.insert_element(blank, value, ir.IntType(32)(0))
+    first = builder.insert_element(blank, value, _INT32(0))
     return builder.shuffle_vector(first, blank, ir.Constant(llvm_type(types.int32, width), None))
 
 
@@ -117,14 +119,36 @@ def converted(builder: Any, values: Any, sources: Any, target: Any) -> list[Any]
     return [convert(builder, *pair, target) for pair in zip(values, sources, strict=True)]
 
 
+def split_lanes(builder: Any, value: Any) -> list[Any]:
+    if not isinstance(value.type, ir.VectorType):
+        return [value]
+    return [builder.extract_element(value, _INT32(lane)) for lane in range(value.type.count)]
+
+
+def join_lanes(builder: Any, numbers: list[Any]) -> Any:
+    if len(numbers) == 1:
+        return numbers[0]
+    value = ir.Constant(ir.VectorType(numbers[0].type, len(numbers)), None)
+    for lane, number in enumerate(numbers):
+        value = builder.insert_element(value, number, _INT32(lane))
+    return value
+
+
 def call_llvm(builder: Any, name: str, kind: Any, *values: Any) -> Any:
     """Emit a call of one of LLVM's floating-point intrinsics."""
+    bits = element_of(kind).bitwidth
+    if builder.module.triple.startswith("nvptx"):
+        # NVIDIA's compiler lacks most of them, but its library has each for one number.
+        name = "__nv_" + name.replace("fmuladd", "fma") + ("f" if bits == 32 else "")
+        each_lane = zip(*(split_lanes(builder, value) for value in values), strict=True)
+        return join_lanes(builder, [_call(builder, name, numbers) for numbers in each_lane])
     lanes = f"v{kind.width}" if width_of(kind) > 1 else ""
+    return _call(builder, f"llvm.{name}.{lanes}f{bits}", values)
+
+
+def _call(builder: Any, name: str, values: Any) -> Any:
     signature = ir.FunctionType(values[0].type, [value.type for value in values])
-    full_name = f"llvm.{name}.{lanes}f{element_of(kind).bitwidth}"
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, signature, full_name), values
-    )
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
 
 def define(function: Any, result_type: Callable[..., Any], emit: Callable, *patterns: Any) -> None:
@@ -204,7 +228,12 @@ def _define_unary(function: Any, accepts: Any, emit: Callable[..., Any]) -> None
     )
 
 
-_define_unary(operator.neg, types.Float, lambda builder, kind, x: builder.fneg(x))
+def _negate(builder: Any, kind: Vector, x: Any) -> Any:
+    """NVIDIA's compiler predates `fneg`, which a newer LLVM makes of this."""
+    return builder.fsub(convert(builder, ir.DoubleType()(-0.0), types.float64, kind), x)
+
+
+_define_unary(operator.neg, types.Float, _negate)
 _define_unary(abs, types.Float, lambda builder, kind, x: call_llvm(builder, "fabs", kind, x))
 _define_unary(operator.invert, types.Boolean, lambda builder, kind, x: builder.not_(x))
 
@@ -216,19 +245,23 @@ def make_view(context: Any, builder: Any, kind: View, data: Any, length: Any) ->
 
 
 def check_bounds(context: Any, builder: Any, index: Any, length: Any) -> None:
-    """Emit a check, but only under NUMBA_BOUNDSCHECK=1."""
-    if config.BOUNDSCHECK:  # type: ignore[attr-defined]
+    """Emit a check, but only on a CPU and under NUMBA_BOUNDSCHECK=1."""
+    if config.BOUNDSCHECK and context.enable_boundscheck:  # type: ignore[attr-defined]
         with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", index, length)):
             context.call_conv.return_user_exc(builder, IndexError, ("lane index out of bounds",))
 
 
-def _item_pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _item_pointers(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    """One pointer to a whole item, or one to each of its numbers if they are not adjacent."""
     kind = signature.args[0]
     index = convert(builder, values[1], signature.args[1], types.intp)
     check_bounds(context, builder, index, builder.extract_value(values[0], 1))
     offset = builder.mul(index, index.type(kind.stride))
     pointer = builder.gep(builder.extract_value(values[0], 0), [offset], inbounds=True)
-    return builder.bitcast(pointer, llvm_type(kind.element, kind.width).as_pointer())
+    if kind.spacing > 1:
+        offsets = range(0, kind.width * kind.spacing, kind.spacing)
+        return [builder.gep(pointer, [index.type(offset)], inbounds=True) for offset in offsets]
+    return [builder.bitcast(pointer, llvm_type(kind.element, kind.width).as_pointer())]
 
 
 def _item_type(view: Any, index: Any) -> Any:
@@ -238,8 +271,9 @@ def _item_type(view: Any, index: Any) -> Any:
 
 
 def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    pointer = _item_pointer(context, builder, signature, values)
-    return builder.load(pointer, align=signature.args[0].element.bitwidth // 8)
+    pointers = _item_pointers(context, builder, signature, values)
+    alignment = signature.args[0].element.bitwidth // 8
+    return join_lanes(builder, [builder.load(pointer, align=alignment) for pointer in pointers])
 
 
 def _store_type(view: Any, index: Any, value: Any) -> Any:
@@ -250,8 +284,10 @@ def _store_type(view: Any, index: Any, value: Any) -> Any:
 def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     view, _, source = signature.args
     value = convert(builder, values[2], source, Vector(view.element, view.width))
-    pointer = _item_pointer(context, builder, signature, values)
-    builder.store(value, pointer, align=view.element.bitwidth // 8)
+    pointers = _item_pointers(context, builder, signature, values)
+    parts = split_lanes(builder, value) if len(pointers) > 1 else [value]
+    for part, pointer in zip(parts, pointers, strict=True):
+        builder.store(part, pointer, align=view.element.bitwidth // 8)
     return context.get_dummy_value()
 
 

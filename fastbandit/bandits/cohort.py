@@ -1,10 +1,13 @@
 """A run of episodes, laid out in blocks of lanes."""
 
 import enum
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from fastbandit.bandits.device import CPU, Buffer, Device, aligned_zeros
 from fastbandit.kernels.random import seed_words
 
 
@@ -26,24 +29,31 @@ class Cohort:
     width: int
     dtype: type[np.floating]
     phase: int = 0  # a world that switches has new streams after each switch
+    device: Device = CPU
 
     @property
     def n_blocks(self) -> int:
         return -(-self.count // self.width)
 
-    def zeros(self, n_items: int, dtype: type | None = None) -> np.ndarray:
-        """A blocks × items × lanes array."""
-        return aligned_zeros((self.n_blocks, n_items, self.width), dtype or self.dtype)
+    @property
+    def lanes(self) -> int:
+        """How many episodes a kernel takes at a time."""
+        return 1 if self.device.threaded else self.width
 
-    def blocked(self, rows: np.ndarray, dtype: type | None = None) -> np.ndarray:
-        """Lay out a row of items for every lane, or one row for them all."""
-        array = self.zeros(rows.shape[-1], dtype)
-        shape = (self.n_blocks, self.width, -1) if rows.ndim == 2 else (1, 1, -1)
-        array.transpose(0, 2, 1)[:] = rows.reshape(shape)
-        return array
+    def kernel(self, build: Callable[[int, int], Callable]) -> Callable:
+        """The kernel that `build(lanes, width)` gives, bound to these episodes."""
+        return functools.partial(self.device.launcher(build(self.lanes, self.width)), 0, self.count)
+
+    def zeros(self, n_items: int, dtype: type | None = None) -> Buffer:
+        """A blocks × items × lanes array on the device."""
+        return self.device.zeros((self.n_blocks, n_items, self.width), dtype or self.dtype)
+
+    def repeated(self, row: np.ndarray) -> Buffer:
+        """The same items in every lane."""
+        return self.device.repeated(row.astype(self.dtype), self.n_blocks, self.width)
 
     def columns(self, array: np.ndarray) -> np.ndarray:
-        """A blocked array as items × episodes."""
+        """A blocked array on the host, as items × episodes."""
         n_items = array.shape[1]
         return array.transpose(1, 0, 2).reshape(n_items, len(array) * self.width)[:, : self.count]
 
@@ -56,13 +66,7 @@ class Cohort:
         """A NumPy generator for each episode, for users' code."""
         return [np.random.default_rng(words) for words in self.seeds(purpose)[: self.count]]
 
-    def streams(self, purpose: Purpose) -> np.ndarray:
-        return self.blocked(self.seeds(purpose), np.uint32)
-
-
-def aligned_zeros(shape: tuple[int, int, int], dtype: type) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    n_bytes = shape[0] * shape[1] * shape[2] * np.dtype(dtype).itemsize
-    raw = np.zeros(n_bytes + 64, np.uint8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + n_bytes].view(dtype).reshape(shape)
+    def streams(self, purpose: Purpose) -> Buffer:
+        words = aligned_zeros((self.n_blocks, 4, self.width), np.uint32)
+        words.transpose(0, 2, 1)[:] = self.seeds(purpose).reshape(self.n_blocks, self.width, 4)
+        return self.device.put(words)

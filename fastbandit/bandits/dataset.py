@@ -24,6 +24,8 @@ class DatasetBandit(Environment):
     labels : names for the arms, in place of the classes or the columns of `y`.
     """
 
+    compiled = True
+
     def __init__(
         self, X: Any, y: Any, *, replace: bool = True, labels: Sequence[Hashable] | None = None
     ) -> None:
@@ -75,10 +77,10 @@ class DatasetBandit(Environment):
             )
 
     def writer(self, cohort: Cohort, rounds: int) -> Writer:
-        kernel, words = dataset_world(cohort.width), cohort.streams(Purpose.WORLD)
+        kernel, words = cohort.kernel(dataset_world), cohort.streams(Purpose.WORLD)
         tables = (table.in_precision(cohort.dtype) for table in (self._contexts, self._outcomes))
-        world = (*tables, self.labelled, self.n_arms, self.with_replacement)
-        return lambda tape, *span: kernel(0, cohort.count, tape, words, *span, *world)
+        world = (*map(cohort.device.put, tables), self.labelled, self.n_arms, self.with_replacement)
+        return lambda tape, *span: kernel(tape, words, *span, *world)
 
     def __repr__(self) -> str:
         rows = len(self.X)

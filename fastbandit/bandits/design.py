@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastbandit.bandits.device import DEVICES
 from fastbandit.bandits.environment import Environment
 from fastbandit.bandits.external import ExternalPolicy
 from fastbandit.bandits.limits import MAX_EPISODES, MAX_ROUNDS
 from fastbandit.bandits.policy import Policy
-from fastbandit.checks import whole_number
+from fastbandit.checks import one_of, whole_number
 
 # Past this many rounds, a round's change to a posterior nears float32's rounding.
 _MOST_SINGLE_ROUNDS = 250_000
@@ -26,6 +27,7 @@ class Design:
     episodes: int
     seed: int
     batch_size: int
+    device: str = "cpu"
 
     @classmethod
     def checked(
@@ -36,6 +38,7 @@ class Design:
         episodes: int,
         seed: int,
         batch_size: int,
+        device: str = "cpu",
     ) -> "Design":
         if not isinstance(env, Environment):
             raise TypeError(f"env must be an environment, such as fb.ContextualMAB(), got {env!r}")
@@ -48,6 +51,7 @@ class Design:
             whole_number("episodes", episodes, 1, MAX_EPISODES),
             whole_number("seed", seed, 0),
             min(whole_number("batch_size", batch_size), rounds),
+            one_of("device", device, DEVICES),
         )
 
     @functools.cached_property

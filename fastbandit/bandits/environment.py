@@ -24,6 +24,7 @@ class Environment(Settings):
     reward_range: tuple[float, float] = (-math.inf, math.inf)
     switch_rounds: tuple[int, ...] = ()  # no run of rounds given to a writer crosses one
     needs_double: bool = False  # float32's rounding could show in the results
+    compiled: bool = False  # its writer is a kernel, which any device can run
 
     @property
     def arms(self) -> Sequence[Hashable]:

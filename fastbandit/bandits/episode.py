@@ -165,21 +165,24 @@ def replay(design: Design, name: str, index: int) -> Episode:
     require_memory(16 * rounds * (n_fields + 3), "this replay", "replay a shorter study")
     group = tasks.group(design, (name,))
     cohort = group.cohort(design, index, 1)
-    stage, player = Stage(design, cohort, group.chunk), new_player(design, name, cohort)
+    player = new_player(design, name, cohort)
     # Nothing is known of the beliefs of a user's Python object.
     state_size = player.blueprint.state_size if isinstance(player, Player) else 0
     most = min(_MOST_SNAPSHOTS, max(_SNAPSHOT_NUMBERS // state_size, 1)) if state_size else 1
     snapshots = thinned_rounds(rounds, most)
+    chunk = min(group.chunk, int(snapshots[0]))
+    stage = Stage(design, cohort, chunk)
     record, arms = np.empty((rounds, n_fields), cohort.dtype), np.empty(rounds, np.intp)
     states = np.empty((len(snapshots), state_size))
 
     start = 0
     for snapshot, stop in enumerate(snapshots.tolist()):
-        for first, n_rounds in design.spans(start, stop, group.chunk):
+        for first, n_rounds in design.spans(start, stop, chunk):
             stage.write(stage.tape, first, n_rounds)
             player.play(stage.tape, stage.played, first, n_rounds)
-            record[first : first + n_rounds] = stage.tape[0, :, 0].reshape(-1, n_fields)[:n_rounds]
-            arms[first : first + n_rounds] = stage.played[0, :n_rounds, 0]
+            tape, played = map(cohort.device.get, (stage.tape, stage.played))
+            record[first : first + n_rounds] = tape[0, :, 0].reshape(-1, n_fields)[:n_rounds]
+            arms[first : first + n_rounds] = played[0, :n_rounds, 0]
         if isinstance(player, Player):
             states[snapshot] = player.states()[0]
         start = stop

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbandit.bandits.blueprint import Blueprint
-from fastbandit.bandits.cohort import Cohort, Purpose, aligned_zeros
+from fastbandit.bandits.cohort import Cohort, Purpose
 from fastbandit.bandits.design import Design
+from fastbandit.bandits.device import Buffer
 from fastbandit.bandits.external import ExternalPlayer, ExternalPolicy
 from fastbandit.kernels.bandits import play
 
@@ -15,31 +16,31 @@ from fastbandit.kernels.bandits import play
 class Player:
     def __init__(self, blueprint: Blueprint, design: Design, cohort: Cohort) -> None:
         self.blueprint, learner = blueprint, blueprint.learner(design.batch_size)
-        own = cohort
+        own, device = cohort, cohort.device
         if learner.one_lane or blueprint.needs_double:
-            width = 1 if learner.one_lane else cohort.width
+            width = 1 if learner.one_lane and not device.threaded else cohort.width
             own = dataclasses.replace(cohort, width=width, dtype=np.float64)
         self._own, self._n_features = own, design.env.n_features
-        self._kernel = play.player(
-            blueprint.model, blueprint.rule, learner.step, own.width, cohort.width
-        )
-        self._state = own.blocked(blueprint.initial_state())
+        steps = (blueprint.model, blueprint.rule, learner.step)
+        self._kernel = own.kernel(lambda *sizes: play.player(*steps, *sizes, cohort.width))
+        self._state = own.repeated(blueprint.initial_state())
+        at_once = own if device.threaded else dataclasses.replace(own, count=1)
         self._arrays = (
-            blueprint.settings(),
+            device.put(blueprint.settings()),
             self._state,
-            aligned_zeros((1, learner.work_size, own.width), own.dtype),
+            at_once.zeros(learner.work_size),
             own.streams(Purpose.POLICY),
             own.zeros(design.batch_size * (blueprint.n_dims + 2)),
         )
 
-    def play(self, tape: np.ndarray, played: np.ndarray, first_round: int, n_rounds: int) -> None:
+    def play(self, tape: Buffer, played: Buffer, first_round: int, n_rounds: int) -> None:
         """Write the arm that each episode chooses in each round of the tape into `played`."""
         turn = (self._n_features, first_round, n_rounds)
-        self._kernel(0, self._own.count, *self._arrays, tape, played, *turn)
+        self._kernel(*self._arrays, tape, played, *turn)
 
     def states(self) -> np.ndarray:
         """A copy of each episode's state, a row an episode."""
-        return self._own.columns(self._state).T.astype(np.float64)
+        return self._own.columns(self._own.device.get(self._state)).T.astype(np.float64)
 
 
 class Demands(NamedTuple):

@@ -39,6 +39,7 @@ def run_task(
         for name, player in players.items():
             player.play(stage.tape, stage.played, first_round, n_rounds)
             ledgers[name].enter(stage, first_round, n_rounds)
+            cohort.device.wait()
             advance(n_rounds * cohort.count)
     return Result(cohort.first, {name: ledger.outcome() for name, ledger in ledgers.items()})
 
@@ -49,7 +50,8 @@ class _Ledger:
     def __init__(self, design: Design, cohort: Cohort, chunk: int) -> None:
         self.design, self.cohort = design, cohort
         self.totals = cohort.zeros(3, np.float64)
-        self.moments = np.zeros((2, len(design.marks)))
+        self.tally, self.marks = cohort.kernel(play.tallier), cohort.device.put(design.marks)
+        self.moments = cohort.device.put(np.zeros((2, len(design.marks))))
         self.band_marks = band_marks(design.marks)
         sampled = min(max(BAND_EPISODES - cohort.first, 0), cohort.count)
         self.sample = np.empty((len(self.band_marks), sampled), np.float32)
@@ -58,27 +60,25 @@ class _Ledger:
     def enter(self, stage: Stage, first_round: int, n_rounds: int) -> None:
         design, cohort = self.design, self.cohort
         start, stop = design.marks.searchsorted((first_round + 1, first_round + n_rounds + 1))
-        play.tallier(cohort.width)(
-            0,
-            cohort.count,
+        self.tally(
             stage.tape,
             stage.played,
             self.totals,
             self.curves,
-            design.marks[start:],
+            self.marks[int(start) :],
             design.env.n_features,
             design.env.n_arms,
             first_round,
             n_rounds,
             design.late_round,
         )
-        play.summariser(cohort.width)(self.curves, cohort.count, self.moments, start, stop)
-        if self.sample.size:
-            low, high = self.band_marks.searchsorted((start, stop))
-            noted = cohort.columns(self.curves[:, self.band_marks[low:high] - start])
-            self.sample[low:high] = noted[:, : self.sample.shape[1]]
+        cohort.device.summarise(self.curves, cohort.count, self.moments, start, stop)
+        low, high = self.band_marks.searchsorted((start, stop))
+        if low < high and (sampled := self.sample.shape[1]):
+            curves = cohort.device.get(self.curves[: -(-sampled // cohort.width)])
+            noted = cohort.columns(curves[:, self.band_marks[low:high] - start])
+            self.sample[low:high] = noted[:, :sampled]
 
     def outcome(self) -> Outcome:
-        return Outcome(
-            self.cohort.columns(self.totals), self.moments[0], self.moments[1], self.sample
-        )
+        totals, (mean, squares) = map(self.cohort.device.get, (self.totals, self.moments))
+        return Outcome(self.cohort.columns(totals), mean, squares, self.sample)

@@ -10,13 +10,14 @@ import joblib
 from fastbandit.bandits import tasks
 from fastbandit.bandits.cohort import Cohort
 from fastbandit.bandits.design import Design
+from fastbandit.bandits.device import open_card
 from fastbandit.bandits.environment import Environment
 from fastbandit.bandits.external import ExternalPolicy
 from fastbandit.bandits.outcome import Outcome
 from fastbandit.bandits.policy import Policy
 from fastbandit.bandits.runner import Result, run_task
 from fastbandit.bandits.study import Study
-from fastbandit.checks import one_of, whole_number
+from fastbandit.checks import whole_number
 from fastbandit.memory import require_memory
 from fastbandit.progress import progress_bar
 
@@ -47,13 +48,14 @@ def simulate(
     seed : decides every random draw.
     batch_size : feedback is delivered every this many rounds.
     n_jobs : threads, or the workers of an active `joblib.parallel_config`; −1 takes all.
-    device : "cpu".
+    device : "cpu", or "cuda" for an NVIDIA GPU, which needs the extra `cuda` and ignores `n_jobs`.
     progress : show a bar; None does so on long runs in a terminal or notebook.
     """
-    one_of("device", device, ("cpu",))
-    design = Design.checked(_named(policies), env, rounds, episodes, seed, batch_size)
+    design = Design.checked(_named(policies), env, rounds, episodes, seed, batch_size, device)
     if n_jobs is not None and whole_number("n_jobs", n_jobs, -(2**16), 2**16) == 0:
         raise ValueError("n_jobs must not be 0")
+    if device == "cuda":
+        _require_compiled(design)
     return Study(design, _run(design, n_jobs, progress))
 
 
@@ -90,17 +92,29 @@ def _entrant(policy: Any) -> Policy | ExternalPolicy:
     return ExternalPolicy(policy)
 
 
+def _require_compiled(design: Design) -> None:
+    for name, policy in design.policies.items():
+        if isinstance(policy, ExternalPolicy):
+            raise ValueError(f'{name} is a Python object, which only device="cpu" can run')
+    if not design.env.compiled:
+        raise ValueError(f'{design.env!r} runs NumPy code, which only device="cpu" can do')
+
+
 def _run(design: Design, n_jobs: int | None, progress: bool | None) -> dict[str, Outcome]:
     groups = tasks.groups(design)
     task_bytes = max(group.n_bytes for group in groups)
     # Per episode and policy: three totals, and room to summarise them.
     result_bytes = len(design.policies) * (40 * design.episodes + 2**20)
-    spare = require_memory(
-        result_bytes + task_bytes, "this study", "use fewer episodes, policies, arms or features"
-    )
-    n_tasks = sum(-(-design.episodes // group.episodes) for group in groups)
-    n_jobs = min(joblib.effective_n_jobs(n_jobs), n_tasks, 1 + spare // (2 * task_bytes))
-    parallel = joblib.Parallel(n_jobs, prefer="threads", return_as="generator")
+    remedy = "use fewer episodes, policies, arms or features"
+    if design.device == "cuda":
+        require_memory(result_bytes, "this study", remedy)
+        open_card().require_memory(task_bytes)
+        parallel = joblib.Parallel(1, backend="sequential", return_as="generator")
+    else:
+        spare = require_memory(result_bytes + task_bytes, "this study", remedy)
+        n_tasks = sum(-(-design.episodes // group.episodes) for group in groups)
+        n_jobs = min(joblib.effective_n_jobs(n_jobs), n_tasks, 1 + spare // (2 * task_bytes))
+        parallel = joblib.Parallel(n_jobs, prefer="threads", return_as="generator")
 
     outcomes = {name: Outcome.blank(design.episodes, design.marks) for name in design.policies}
     total = len(design.policies) * design.episodes * design.rounds

@@ -34,6 +34,7 @@ class Study:
         self.names = list(outcomes)
         self.env, self.rounds, self.episodes = design.env, design.rounds, design.episodes
         self.seed, self.batch_size = design.seed, design.batch_size
+        self.device = design.device
 
     @property
     def policies(self) -> dict[str, Any]:

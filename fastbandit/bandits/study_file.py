@@ -14,13 +14,13 @@ from fastbandit.bandits.policy import Policy
 from fastbandit.bandits.settings import rebuild
 from fastbandit.checks import whole_number
 
-_NUMBERS = ("rounds", "episodes", "seed", "batch_size")
+_SETTINGS = ("rounds", "episodes", "seed", "batch_size", "device")
 
 
 def study_content(design: Design, outcomes: dict[str, Outcome]) -> dict[str, Any]:
     env = design.env
     return {
-        **{name: getattr(design, name) for name in _NUMBERS},
+        **{name: getattr(design, name) for name in _SETTINGS},
         "marks": design.marks,
         "env": env.describe() or {"n_arms": env.n_arms, "n_features": env.n_features},
         "policies": {name: policy.describe() for name, policy in design.policies.items()},
@@ -36,7 +36,7 @@ def study_parts(content: dict[str, Any]) -> tuple[Design, dict[str, Outcome]]:
             for name, policy in content["policies"].items()
         },
         rebuild(env, Environment) if "class" in env else _UnsavedWorld(**env),
-        *(content[name] for name in _NUMBERS),
+        **{name: content[name] for name in _SETTINGS},
     )
     outcomes = {name: Outcome(**content["outcomes"][name]) for name in design.policies}
     shapes = Outcome.shapes(design.episodes, design.marks)

@@ -35,6 +35,7 @@ class SwitchingBandit(Environment):
         lows, highs = zip(*(world.reward_range for world in worlds), strict=True)
         self.reward_range = (min(lows), max(highs))
         self.needs_double = any(world.needs_double for world in worlds)
+        self.compiled = all(world.compiled for world in worlds)
 
     @property
     def arms(self) -> Sequence[Hashable]:

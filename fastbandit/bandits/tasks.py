@@ -1,4 +1,4 @@
-"""Cuts a study into tasks. The cut depends on the study alone, never on who runs it."""
+"""Cuts a study into tasks. The cut depends on the study and its device, never on the load."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,6 +7,7 @@ import numpy as np
 
 from fastbandit.bandits.cohort import Cohort
 from fastbandit.bandits.design import Design
+from fastbandit.bandits.device import open_card, open_device
 from fastbandit.bandits.player import demands
 
 WIDTH = 16
@@ -19,6 +20,12 @@ _CALL_COST = 5e8  # a kernel call then takes some 0.1 s, so Ctrl-C is answered s
 _LANE_GAIN = 6  # how much cheaper an operation is in a vector than alone
 _MOST_POLICIES = 8
 
+WARP = 32
+_CARD_EPISODES = 1 << 18  # about as many threads as a large card holds at once
+_CARD_BYTES = 4 << 30
+# Operations in a launch, and in one of its threads. A display's driver ends a launch after seconds.
+_LAUNCH_COST, _THREAD_COST = 2e10, 5e6
+
 
 class Group(NamedTuple):
     """Policies that play one tape, and how to cut their episodes and rounds."""
@@ -30,7 +37,8 @@ class Group(NamedTuple):
     n_bytes: int  # per task
 
     def cohort(self, design: Design, first: int, count: int) -> Cohort:
-        return Cohort(design.seed, first, count, self.width, design.world_dtype)
+        device = open_device(design.device)
+        return Cohort(design.seed, first, count, self.width, design.world_dtype, device=device)
 
     def cohorts(self, design: Design) -> Iterator[Cohort]:
         for first in range(0, design.episodes, self.episodes):
@@ -57,6 +65,8 @@ def group(design: Design, names: tuple[str, ...]) -> Group:
     one_lane, cost = needs[0].one_lane, max(need.cost for need in needs)
     state_bytes = sum(need.n_bytes for need in needs) + 24 * env.state_size(design.rounds)
     round_bytes = np.dtype(design.world_dtype).itemsize * (env.n_features + 2 * env.n_arms + 1)
+    if design.device == "cuda":
+        return _card_group(design, names, cost + env.cost, state_bytes, round_bytes)
 
     # Idle lanes cost a few episodes' time, which only on a long run is more than a second kernel's
     # compilation.
@@ -77,3 +87,20 @@ def group(design: Design, names: tuple[str, ...]) -> Group:
     chunk = max(int(chunk), 1)
     n_bytes = (playing + 1) * state_bytes + lanes * (chunk * round_bytes + 32 * len(design.marks))
     return Group(names, width, episodes, chunk, n_bytes)
+
+
+def _card_group(
+    design: Design, names: tuple[str, ...], cost: float, state_bytes: int, round_bytes: int
+) -> Group:
+    """A task takes at most a quarter of the card, unless one warp's episodes need more."""
+    room = min(open_card().total_memory() / 4, _CARD_BYTES)
+    # Each policy also keeps its totals, and its regret at each mark of a chunk.
+    state_bytes += 40 * len(names)
+    round_bytes += -(-8 * len(names) // int(design.marks[0]))
+    most = min(room / 2 / max(state_bytes, round_bytes), _CARD_EPISODES)
+    episodes = min(max(int(most // WARP), 1) * WARP, design.episodes)
+    lanes = -(-episodes // WARP) * WARP
+    fitting = (room / lanes - state_bytes) / round_bytes
+    chunk = min(fitting, min(_LAUNCH_COST / lanes, _THREAD_COST) / cost, design.rounds)
+    chunk = max(int(chunk), 1)
+    return Group(names, WARP, episodes, chunk, lanes * (state_bytes + chunk * round_bytes))

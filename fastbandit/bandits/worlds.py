@@ -21,6 +21,7 @@ class ScoredWorld(Environment):
 
     payout: ClassVar[int]
     max_noise: ClassVar[float] = MAX_MAGNITUDE
+    compiled = True
 
     def __init__(
         self,
@@ -82,18 +83,16 @@ class ScoredWorld(Environment):
         return super().cost + self.state_size(1) + 20 * self.n_arms * len(self._quadrature())
 
     def writer(self, cohort: Cohort, rounds: int) -> Writer:
-        kernel, words = worlds.linear_world(cohort.width), cohort.streams(Purpose.WORLD)
-        weights = np.column_stack([self.weights, self.intercepts]).ravel()
+        kernel, words = cohort.kernel(worlds.linear_world), cohort.streams(Purpose.WORLD)
+        put, centres = cohort.device.put, np.column_stack([self.weights, self.intercepts]).ravel()
+        weights = cohort.repeated(centres)
         if self.weight_scale:
-            seeds = cohort.seeds(Purpose.WEIGHTS)
-            draws = np.empty((len(seeds), len(weights)))
-            worlds.fill_normal(seeds, draws)
-            draws[:, self.n_features :: self.n_features + 1] = 0.0
-            weights = weights + self.weight_scale * draws
-        table = self._table.in_precision(cohort.dtype)
-        world = (cohort.blocked(weights), self._source, table, self.payout, self.noise)
-        quadrature = self._quadrature()
-        return lambda tape, *span: kernel(0, cohort.count, tape, words, *span, *world, quadrature)
+            deviations = np.tile([self.weight_scale] * self.n_features + [0.0], self.n_arms)
+            draw = cohort.kernel(worlds.weight_drawer)
+            draw(weights, cohort.streams(Purpose.WEIGHTS), put(centres), put(deviations))
+        table = put(self._table.in_precision(cohort.dtype))
+        world = (weights, self._source, table, self.payout, self.noise, put(self._quadrature()))
+        return lambda tape, *span: kernel(tape, words, *span, *world)
 
     def __repr__(self) -> str:
         kind = type(self).__name__ + (".random" if self.weight_scale else "")

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 import fastbandit as fb
+from fastbandit.bandits.device import DEVICES
 from fastbandit.bandits.environment import Environment
 from fastbandit.bandits.policy import Policy
 from fastbandit.bandits.study import Study
@@ -39,6 +40,7 @@ _MOST_PAIRS_SHOWN = 4  # policies; more are each compared with the best alone
 )
 @click.option("--batch-size", type=int, default=1, help="Deliver feedback every so many rounds.")
 @click.option("--seed", type=int, default=0, show_default=True)
+@click.option("--device", type=click.Choice(DEVICES), default="cpu", show_default=True)
 @click.option(
     "--out",
     metavar="DIR",
@@ -56,6 +58,7 @@ def command(
     episodes: int | None,
     batch_size: int,
     seed: int,
+    device: str,
     out: Path | None,
 ) -> None:
     """Compare bandit policies by their regret over many episodes.
@@ -78,7 +81,9 @@ def command(
         episodes = _TWO_ARM_EPISODES if data is None else _DATA_EPISODES
     if out:
         out.mkdir(parents=True, exist_ok=True)  # a bad folder should fail before the wait
-    study = fb.simulate(policies, env, rounds, episodes, seed=seed, batch_size=batch_size)
+    study = fb.simulate(
+        policies, env, rounds, episodes, seed=seed, batch_size=batch_size, device=device
+    )
     _print(study, "the two-arm experiment" if data is None else for_terminal(Path(data).name))
     if out:
         _write(study, out)

@@ -1,7 +1,8 @@
 """Policies play a tape, and their choices are tallied.
 
 Every array is blocks × items × lanes. A tape's items are, round after round: the context, each
-arm's expected reward, and each arm's drawn reward.
+arm's expected reward, and each arm's drawn reward. A kernel takes `width` episodes at a
+time from blocks of `block` lanes: on a CPU a whole block, on a GPU one episode for each thread.
 """
 
 import functools
@@ -12,7 +13,7 @@ import numpy as np
 from fastbandit.kernels.bandits.agent import Model, choose, survey
 from fastbandit.kernels.bandits.choice import Rule
 from fastbandit.kernels.bandits.layout import open_agent
-from fastbandit.kernels.jit import specialised
+from fastbandit.kernels.jit import inline, specialised
 from fastbandit.kernels.lanes import flat, lanes_of, like, maximum, total, where
 
 REGRET, REWARD, LATE_BEST = range(3)
@@ -20,8 +21,13 @@ _LANE_NUMBERS = np.arange(64.0)
 
 
 @functools.cache
-def player(model: Model, rule: Rule, learn_batch: Callable, width: int, block: int) -> Callable:
-    """The kernel for a policy whose own arrays have `width` lanes, on tapes of `block` lanes."""
+def player(
+    model: Model, rule: Rule, learn_batch: Callable, width: int, own_block: int, block: int
+) -> Callable:
+    """The kernel for a policy whose own arrays have `own_block` lanes.
+
+    Episodes take turns at one block of `work`, unless a block is shared among threads.
+    """
     predict, evidence, absorb, forget = model
     score, chances, level = rule
 
@@ -44,11 +50,11 @@ def player(model: Model, rule: Rule, learn_batch: Callable, width: int, block: i
         for episode in range(start, stop, width):
             agent = open_agent(
                 flat(settings, 1),
-                lanes_of(state, episode, width, width),
-                lanes_of(work, 0, width, width),
+                lanes_of(state, episode, width, own_block),
+                lanes_of(work, episode if width < own_block else 0, width, own_block),
             )
-            stream = (lanes_of(words, episode, width, width), like(agent.x, 0.0))
-            rows = lanes_of(pending, episode, width, width)
+            stream = (lanes_of(words, episode, width, own_block), like(agent.x, 0.0))
+            rows = lanes_of(pending, episode, width, own_block)
             world = lanes_of(tape, episode, width, block)
             choices = lanes_of(played, episode, width, block)
             n_arms, n_dims = agent.n_arms, len(agent.x)
@@ -72,11 +78,11 @@ def player(model: Model, rule: Rule, learn_batch: Callable, width: int, block: i
                     waiting = 0
                 world = world[n_features + 2 * n_arms :]
 
-    return specialised(play, *model, *rule, learn_batch, width, block)
+    return specialised(play, *model, *rule, learn_batch, width, own_block, block)
 
 
 @functools.cache
-def tallier(block: int) -> Callable:
+def tallier(width: int, block: int) -> Callable:
     """The kernel that adds up what any policy's choices earned."""
 
     def tally(
@@ -94,11 +100,11 @@ def tallier(block: int) -> Callable:
         late_round: int,
     ) -> None:
         """Add to `totals`, and note the regret in `curves` after each round in `marks`."""
-        for episode in range(start, stop, block):
-            world = lanes_of(tape, episode, block, block)
-            choices = lanes_of(played, episode, block, block)
-            sums = lanes_of(totals, episode, block, block)
-            curve = lanes_of(curves, episode, block, block)
+        for episode in range(start, stop, width):
+            world = lanes_of(tape, episode, width, block)
+            choices = lanes_of(played, episode, width, block)
+            sums = lanes_of(totals, episode, width, block)
+            curve = lanes_of(curves, episode, width, block)
             regret, earned, late_best = sums[REGRET], sums[REWARD], sums[LATE_BEST]
             mark = 0
             for turn in range(n_rounds):
@@ -120,7 +126,7 @@ def tallier(block: int) -> Callable:
                 world = world[2 * n_arms :]
             sums[REGRET], sums[REWARD], sums[LATE_BEST] = regret, earned, late_best
 
-    return specialised(tally, block)
+    return specialised(tally, width, block)
 
 
 @functools.cache
@@ -141,8 +147,16 @@ def summariser(block: int) -> Callable:
                 deviation = where(lane < count - episode, regret - pivot, 0.0)
                 deviations += deviation
                 squares += deviation * deviation
-            shift = total(deviations) / count
-            moments[0, start + mark] = pivot + shift
-            moments[1, start + mark] = max(total(squares) - count * shift * shift, 0.0)
+            write_moments(moments, start + mark, count, pivot, total(deviations), total(squares))
 
     return specialised(summarise, block)
+
+
+@inline
+def write_moments(
+    moments: np.ndarray, mark: int, count: int, pivot: float, deviations: float, squares: float
+) -> None:
+    """Turn sums about `pivot` into the mean, and the sum of squares about it."""
+    shift = deviations / count
+    moments[0, mark] = pivot + shift
+    moments[1, mark] = max(squares - count * shift * shift, 0.0)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastbandit.kernels.jit import inline, kernel, specialised
-from fastbandit.kernels.lanes import Value, View, any_lane, flat, fma, gather, lanes_of, like, where
+from fastbandit.kernels.jit import inline, specialised
+from fastbandit.kernels.lanes import Value, View, any_lane, fma, gather, lanes_of, like, where
 from fastbandit.kernels.maths import sigmoids
 from fastbandit.kernels.random import below, normal, uniform
 
@@ -15,7 +15,7 @@ LOGISTIC, BERNOULLI, GAUSSIAN = range(3)
 
 
 @functools.cache
-def linear_world(block: int) -> Callable:
+def linear_world(width: int, block: int) -> Callable:
     """The kernel for worlds in which each arm's score is linear in the context."""
 
     def write(
@@ -37,11 +37,11 @@ def linear_world(block: int) -> Callable:
         A LOGISTIC mean averages σ(score + offset) over the (offset, weight) rows of `quadrature`.
         """
         n_rows, n_features = table.shape
-        for episode in range(start, stop, block):
-            x = lanes_of(tape, episode, block, block)
-            all_weights = lanes_of(weights, episode, block, block)
+        for episode in range(start, stop, width):
+            x = lanes_of(tape, episode, width, block)
+            all_weights = lanes_of(weights, episode, width, block)
             n_arms = len(all_weights) // (n_features + 1)
-            stream = (lanes_of(words, episode, block, block), like(x, 0.0))
+            stream = (lanes_of(words, episode, width, block), like(x, 0.0))
             for turn in range(n_rounds):
                 if source == UNIFORM:
                     for j in range(n_features):
@@ -73,11 +73,11 @@ def linear_world(block: int) -> Callable:
                     x[n_features + n_arms + arm] = reward
                 x = x[n_features + 2 * n_arms :]
 
-    return specialised(write, block)
+    return specialised(write, width, block)
 
 
 @functools.cache
-def dataset_world(block: int) -> Callable:
+def dataset_world(width: int, block: int) -> Callable:
     """The kernel for worlds that deal rows of a data set."""
 
     def write(
@@ -95,9 +95,9 @@ def dataset_world(block: int) -> Callable:
     ) -> None:
         """`outcomes` has the index of the paying arm if `labelled`, or else each arm's reward."""
         n_rows, n_features = contexts.shape
-        for episode in range(start, stop, block):
-            x = lanes_of(tape, episode, block, block)
-            key = lanes_of(words, episode, block, block)
+        for episode in range(start, stop, width):
+            x = lanes_of(tape, episode, width, block)
+            key = lanes_of(words, episode, width, block)
             for turn in range(n_rounds):
                 if replace:
                     row = like(key, below((key, 0.0), n_rows, True))
@@ -113,7 +113,7 @@ def dataset_world(block: int) -> Callable:
                     x[n_features + arm] = x[n_features + n_arms + arm] = paid
                 x = x[n_features + 2 * n_arms :]
 
-    return specialised(write, block)
+    return specialised(write, width, block)
 
 
 @inline
@@ -139,10 +139,22 @@ def _shuffled(key: View, position: int, n_rows: int) -> Value:
     return row
 
 
-@kernel
-def fill_normal(words: np.ndarray, out: np.ndarray) -> None:
-    """Fill each row of `out` from the stream in that row of `words`."""
-    for episode in range(len(out)):
-        stream = (flat(words, 1)[4 * episode :], 0.0)
-        for item in range(out.shape[1]):
-            out[episode, item] = normal(stream, True)
+@functools.cache
+def weight_drawer(width: int, block: int) -> Callable:
+    """The kernel that gives each episode of a linear world its own weights."""
+
+    def draw(
+        start: int,
+        stop: int,
+        weights: np.ndarray,
+        words: np.ndarray,
+        centres: np.ndarray,
+        deviations: np.ndarray,
+    ) -> None:
+        for episode in range(start, stop, width):
+            own = lanes_of(weights, episode, width, block)
+            stream = (lanes_of(words, episode, width, block), 0.0)
+            for item in range(len(own)):
+                own[item] = centres[item] + deviations[item] * normal(stream, True)
+
+    return specialised(draw, width, block)

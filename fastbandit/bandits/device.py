@@ -1,0 +1,75 @@
+"""What differs between devices: where arrays lie, how kernels start, and the sum over episodes."""
+
+import importlib.util
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from fastbandit.kernels.bandits import play
+
+if TYPE_CHECKING:
+    from fastbandit.bandits.card import Card
+
+DEVICES = ("cpu", "cuda")
+
+Buffer: TypeAlias = Any  # an array in a device's memory
+
+
+class Device:
+    """The CPU. `Card` does the same things on a GPU."""
+
+    threaded = False  # each episode has a thread of its own
+
+    def launcher(self, kernel: Callable) -> Callable:
+        """Make a kernel whose first arguments are `start` and `stop` run here."""
+        return kernel
+
+    def wait(self) -> None:
+        """Return when the kernels launched so far have ended."""
+
+    def put(self, array: np.ndarray) -> Buffer:
+        """A C-ordered array, on this device. It may be the same memory."""
+        return array
+
+    def get(self, buffer: Buffer) -> np.ndarray:
+        """The reverse of `put`."""
+        return buffer
+
+    def zeros(self, shape: tuple[int, int, int], dtype: type) -> Buffer:
+        return aligned_zeros(shape, dtype)
+
+    def repeated(self, row: np.ndarray, n_blocks: int, width: int) -> Buffer:
+        """A blocks × items × lanes array with `row` in every lane."""
+        array = aligned_zeros((n_blocks, len(row), width), row.dtype.type)
+        array[:] = row[:, None]
+        return array
+
+    def summarise(self, curves: Buffer, count: int, moments: Buffer, start: int, stop: int) -> None:
+        """Write the mean of `count` curves, and the squares about it, for marks start to stop."""
+        play.summariser(curves.shape[2])(curves, count, moments, start, stop)
+
+
+CPU = Device()
+
+
+def open_device(name: str) -> Device:
+    return open_card() if name == "cuda" else CPU
+
+
+def open_card() -> "Card":
+    """The current GPU, or an error that says what is missing."""
+    # Without the package, numba.cuda would be numba's own, retired, target.
+    if importlib.util.find_spec("numba_cuda") is None:
+        raise OSError('device="cuda" needs numba-cuda: pip install "fastbandit[cuda]"')
+    from fastbandit.bandits import card
+
+    return card.current()
+
+
+def aligned_zeros(shape: tuple[int, int, int], dtype: type) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    n_bytes = shape[0] * shape[1] * shape[2] * np.dtype(dtype).itemsize
+    raw = np.zeros(n_bytes + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + n_bytes].view(dtype).reshape(shape)
