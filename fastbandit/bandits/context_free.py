@@ -1,5 +1,7 @@
 """Policies that ignore any context, and count each arm's rewards."""
 
+import numpy as np
+
 from fastbandit.bandits.blueprint import Blueprint, Form
 from fastbandit.bandits.epsilon import EpsilonRule
 from fastbandit.bandits.limits import MAX_ROUNDS
@@ -48,6 +50,9 @@ class BetaTS(CountPolicy):
 
     def rule(self) -> tuple[Rule, tuple[float, ...]]:
         return count_rules.BETA_THOMPSON, self.prior
+
+    def mean_rewards(self, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        return (means / variances + self.prior[0]) / (1 / variances + sum(self.prior))
 
 
 class _BoundPolicy(CountPolicy):

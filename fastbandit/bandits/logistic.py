@@ -1,5 +1,7 @@
 """Policies on a Bayesian logistic regression for each arm."""
 
+import numpy as np
+
 from fastbandit.bandits.blueprint import Blueprint
 from fastbandit.bandits.epsilon import EpsilonRule
 from fastbandit.bandits.limits import MAX_BUFFER
@@ -41,6 +43,9 @@ class LogisticPolicy(WeightsPolicy):
             adaptive=self.approximation == "auto",
             buffer_size=self.buffer_size or 0,
         )
+
+    def mean_rewards(self, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        return 1 / (1 + np.exp(-np.maximum(means, -700.0)))
 
 
 class ThompsonSamplingLR(LogisticPolicy):

@@ -1,27 +1,45 @@
-"""What all policies have in common."""
+"""What all policies have in common: settings that a study reads, and the calls that serve live."""
 
 import math
-import numbers
-from collections.abc import Hashable, Iterable
-from typing import ClassVar
+import os
+import threading
+from collections.abc import Hashable
+from typing import Any, ClassVar, Self
 
+import numpy as np
+
+from fastbandit.archive import FilePath, write_archive
+from fastbandit.bandits import snapshots
+from fastbandit.bandits.arms import REMOVED, Arms, ArmSet
 from fastbandit.bandits.blueprint import Blueprint
-from fastbandit.bandits.limits import MAX_ARMS
+from fastbandit.bandits.contexts import Contexts, ignored_contexts, read_contexts, read_rewards
+from fastbandit.bandits.limits import MAX_FEATURES
+from fastbandit.bandits.live import PLAIN_NUMBERS, Live
 from fastbandit.bandits.settings import Settings, defaults
+from fastbandit.bandits.sparse_live import SparseLive
 from fastbandit.checks import whole_number
 from fastbandit.kernels.bandits.choice import Rule
+from fastbandit.kernels.bandits.layout import RULE_SETTINGS
 
-Arms = int | Iterable[Hashable] | None
+__all__ = ["Arms", "Policy"]
 
 
 class Policy(Settings):
-    """A model and a rule."""
+    """A model and a rule. Threads may share one, and a call that is refused changes nothing.
+
+    A context `x` is one row or a batch of rows: lists, arrays, dicts, pandas or SciPy sparse.
+    """
 
     reward_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
+    _live: Live | None = None  # made by the first call, which shows how many features there are
 
     def __init__(self, arms: Arms, seed: int | None) -> None:
-        self.arms = _arm_labels(arms)
+        self._lock, self._skipped = threading.RLock(), 0
+        self._entropy = int.from_bytes(os.urandom(16))  # the seed, if none is given
+        self._arms: Any = None if arms is None else ArmSet(arms)
         self.seed = None if seed is None else whole_number("seed", seed, 0)
+
+    # For subclasses
 
     def blueprint(self, n_arms: int, n_features: int) -> Blueprint:
         raise NotImplementedError
@@ -30,21 +48,303 @@ class Policy(Settings):
         """The rule, and the numbers that it reads as its settings."""
         raise NotImplementedError
 
+    def mean_rewards(self, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        """The rewards that the model's predictions stand for."""
+        return means
+
+    # Choosing and learning. `with` costs twice as much as `acquire` and `release`, and these are
+    # inside `try` so that Ctrl-C cannot leave the lock held.
+
+    def choose(self, x: Any = None, available: Any = None) -> Any:
+        """The arm to play, or for a batch an array of arms. `available` lists those allowed."""
+        try:
+            self._lock.acquire()
+            live = self._live
+            if available is None and live is not None and live.put(x):
+                place = live.choose_row(live.memory, live.n_arms)
+                if place >= 0:
+                    return self._arms.labels[place]
+            return self._decide(x, available, False)[0]
+        finally:
+            self._lock.release()
+
+    def decide(self, x: Any = None, available: Any = None) -> tuple[Any, Any]:
+        """What `choose` gives, and the chance that it had of giving that, in one step."""
+        with self._lock:
+            return self._decide(x, available, True)
+
+    def update(self, arm: Any, reward: Any, x: Any = None) -> None:
+        """Learn one reward, or a batch of them. Feedback for a removed arm is skipped."""
+        try:
+            self._lock.acquire()
+            live = self._live
+            if live is not None and type(reward) in PLAIN_NUMBERS and live.put(x):
+                try:
+                    if live.learn_row(live.memory, self._arms.places[arm], reward):
+                        return
+                except (KeyError, TypeError, OverflowError):
+                    pass
+            self._update(arm, reward, x)
+        finally:
+            self._lock.release()
+
+    def expected(self, x: Any = None) -> np.ndarray:
+        """Each arm's mean reward, in the order of `arms`. A batch gives rows × arms."""
+        with self._lock:
+            live, contexts = self._open(x)
+            rewards = self.mean_rewards(*live.predict(contexts.rows))
+            self._keep(live, contexts)
+        return rewards[0] if contexts.single else rewards
+
+    def probabilities(self, x: Any = None, available: Any = None) -> np.ndarray:
+        """Each arm's chance of being chosen, in the order of `arms`. A batch gives rows × arms."""
+        with self._lock:
+            live, contexts = self._open(x)
+            chances = live.probabilities(contexts.rows, self._arms.offer(available))
+            self._keep(live, contexts)
+        return chances[0] if contexts.single else chances
+
+    # Arms
+
+    @property
+    def arms(self) -> list[Hashable] | None:
+        return None if self._arms is None else self._arms.labels
+
+    @arms.setter
+    def arms(self, arms: Arms) -> None:
+        if self._live is not None:
+            raise AttributeError("a live policy's arms change only by add_arm and remove_arm")
+        self._arms = None if arms is None else ArmSet(arms)
+
+    def add_arm(self, arm: Hashable) -> None:
+        """Add an arm, last and with nothing learnt, even if it was here before."""
+        with self._lock:
+            labels, removed = self.arms or [], self._arms.removed if self._arms else ()
+            if self._arms and self._arms.knows(arm) and arm not in removed:
+                raise ValueError(f"there is already an arm {arm!r}")
+            self._set_arms(ArmSet([*labels, arm], removed), None)
+
+    def remove_arm(self, arm: Hashable) -> None:
+        """Remove an arm, and forget what was learnt of it."""
+        with self._lock:
+            arms = self._arm_set()
+            place = arms.place(arm)
+            if place == REMOVED:
+                raise ValueError(f"the arm {arm!r} has already been removed")
+            if arms.count == 1:
+                raise ValueError(f"{arm!r} is the only arm; add another before removing it")
+            left = arms.labels[:place] + arms.labels[place + 1 :]
+            self._set_arms(ArmSet(left, [*arms.removed, arms.labels[place]]), place)
+
+    # What it has seen
+
+    @property
+    def n_updates(self) -> int:
+        """How many rewards have been learnt."""
+        return 0 if self._live is None else self._live.clock
+
+    @property
+    def n_skipped(self) -> int:
+        """How many rewards came for arms that had been removed."""
+        return self._skipped
+
+    @property
+    def n_features(self) -> int | None:
+        """The length of a context, once one has been given."""
+        return None if self._live is None else self._live.blueprint.n_features
+
+    @property
+    def feature_names(self) -> list[Hashable] | None:
+        """The names of the first context that had any."""
+        return list(self._live.names) if self._live and self._live.names else None
+
+    # Copies
+
+    def save(self, path: FilePath) -> None:
+        """Write a file from which `fb.load` goes on exactly. It is written whole or not at all."""
+        write_archive(path, "policy", self._content())
+
+    def get_params(self) -> dict[str, Any]:
+        params = super().get_params()
+        return params | {"arms": list(params["arms"])} if params.get("arms") else params
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            state = vars(self) | {"_live": self._live and snapshots.take(self._live)}
+        del state["_lock"]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock(), _live=None)
+        self._restore(state["_live"])
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._live is None or name.startswith("_") or name == "arms":
+            super().__setattr__(name, value)
+        else:
+            with self._lock:
+                self._change(self._live, name, value)
+
     def __repr__(self) -> str:
         usual = defaults(type(self))
         changed = (f"{k}={v!r}" for k, v in self.get_params().items() if v != usual[k])
         return f"{type(self).__name__}({', '.join(changed)})"
 
+    # The calls in full
 
-def _arm_labels(arms: Arms) -> list[Hashable] | None:
-    if arms is None:
-        return None
-    if isinstance(arms, numbers.Real):
-        return list(range(whole_number("arms", arms, 1, MAX_ARMS)))
-    if isinstance(arms, str | bytes) or not isinstance(arms, Iterable):
-        raise ValueError(f"arms must be a count or a list of labels, got {arms!r}")
-    labels = list(arms)
-    whole_number("the number of arms", len(labels), 1, MAX_ARMS)
-    if len(set(labels)) < len(labels):
-        raise ValueError("arms must have distinct labels")
-    return labels
+    def _decide(self, x: Any, available: Any, weigh: bool) -> tuple[Any, Any]:
+        arms, live = self._arm_set(), self._live
+        offer = arms.offer(available)
+        place = live.choose_among(offer) if live is not None and live.put(x) else -1
+        if live is None or place < 0:
+            live, contexts = self._open(x)
+            if not (contexts.single and not contexts.sparse and live.put(contexts.rows[0])):
+                places, propensities = live.choose(contexts.rows, offer, weigh)
+                self._keep(live, contexts)
+                if contexts.single:
+                    return arms.labels[places[0]], propensities.item() if weigh else None
+                return arms.array[places], propensities
+            place = live.choose_among(offer)
+            self._keep(live, contexts)
+        arm = arms.labels[place if offer is None else offer[place]]
+        return arm, live.row_propensity(place, offer) if weigh else None
+
+    def _update(self, arm: Any, reward: Any, x: Any) -> None:
+        arms = self._arm_set()
+        places, rewards = arms.places_of(arm), read_rewards(reward, self.reward_range)
+        if arms.knows(arm):
+            places = places.repeat(len(rewards))
+        if len(places) != len(rewards):
+            raise ValueError(f"got {len(places):,} arms and {len(rewards):,} rewards")
+        if not len(rewards) and not np.prod(np.shape(x)):
+            return
+        live, contexts = self._open(x)
+        rows = contexts.rows if live.blueprint.n_dims else np.empty((len(rewards), 0))
+        if rows.shape[0] != len(rewards):
+            raise ValueError(
+                f"x must have a row for each reward, but there are {rows.shape[0]:,} rows "
+                f"and {len(rewards):,} rewards"
+            )
+        n_skipped = int(np.count_nonzero(places == REMOVED))
+        if n_skipped:
+            kept = np.flatnonzero(places != REMOVED)
+            places, rewards, rows = places[kept], rewards[kept], rows[kept]
+        if len(places):
+            live.learn(places, rewards, rows)
+        self._keep(live, contexts)
+        self._skipped += n_skipped
+
+    def _arm_set(self) -> ArmSet:
+        if self._arms is None:
+            name = type(self).__name__
+            raise ValueError(f"this policy has no arms: give them, as in {name}(3), or use add_arm")
+        return self._arms
+
+    def _open(self, x: Any) -> tuple[Live, Contexts]:
+        """Check `x`, and give the arrays to run it on. They are new until `_keep` is called."""
+        live, n_arms = self._live, self._arm_set().count
+        if not (self.blueprint(n_arms, 1) if live is None else live.blueprint).n_dims:
+            contexts = ignored_contexts(x)
+        else:
+            contexts = read_contexts(x, None if live is None else live.names)
+        n_features = contexts.rows.shape[1]
+        if live is None:
+            covariance = "diagonal" if contexts.sparse else "auto"
+            live = self._new_live(n_arms, n_features, covariance, contexts.sparse)
+            live.seed(self._entropy if self.seed is None else int(self.seed))
+        elif n_features != live.blueprint.n_features:
+            raise ValueError(
+                f"x has {n_features:,} features, but this policy has {live.blueprint.n_features:,}"
+                + ("; a batch must be 2-D, rows × features" if contexts.single else "")
+            )
+        return live, contexts
+
+    def _keep(self, live: Live, contexts: Contexts) -> None:
+        live.names = contexts.names
+        vars(self)["_live"] = live
+
+    def _new_live(self, n_arms: int, n_features: int, covariance: str, sparse: bool) -> Live:
+        size = n_arms, whole_number("the number of features", n_features, 0, MAX_FEATURES)
+        # The constructor checks any setting that has been assigned since it ran.
+        blueprint = self.replace()._planned(*size, covariance)
+        if _identity(blueprint) != _identity(self._planned(*size, covariance)):
+            raise ValueError(
+                f"this {type(self).__name__} has been given a setting by assignment that its "
+                "constructor would not give it; make a new one, as by replace()"
+            )
+        kind = SparseLive if sparse and SparseLive.can_run(blueprint) else Live
+        return kind(blueprint, self.reward_range)
+
+    def _planned(self, n_arms: int, n_features: int, covariance: str) -> Blueprint:
+        """The blueprint, in which "auto" stands for `covariance`."""
+        is_open = getattr(self, "covariance", None) == "auto"
+        policy = self._with(covariance=covariance) if is_open else self
+        return policy.blueprint(n_arms, n_features)
+
+    def _with(self, **attributes: Any) -> Self:
+        """A stand-in that is good only for its settings."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _live=None)
+        for name, value in attributes.items():
+            setattr(twin, name, value)
+        return twin
+
+    def _set_arms(self, arms: ArmSet, without: int | None) -> None:
+        old = live = self._live
+        if old is not None:
+            live = self._new_live(arms.count, old.blueprint.n_features, old.covariance, old.sparse)
+            live.take_over(old, without)
+        vars(self).update(_arms=arms, _live=live)
+
+    def _change(self, live: Live, name: str, value: Any) -> None:
+        """Assign to a live policy: a rule's settings and the seed take effect, a model's cannot."""
+        is_setting, old = name in defaults(type(self)), live.blueprint
+        twin = self.replace(**{name: value}) if is_setting else self._with(**{name: value})
+        new = twin._planned(old.n_arms, old.n_features, live.covariance)
+        if _identity(new)[: 2 - is_setting] != _identity(old)[: 2 - is_setting]:
+            raise AttributeError(
+                f"{name} cannot change once a policy is live; make a new one, as by replace()"
+            )
+        live.blueprint, live.settings[:] = new, new.settings()
+        if name == "seed":
+            live.seed(twin._entropy if twin.seed is None else twin.seed)
+        before = vars(self.replace()) if is_setting else vars(self)
+        for key, setting in vars(twin).items():
+            # The constructor may work out other attributes from this one.
+            derived = isinstance(setting, float | int | str | tuple) and setting != before.get(key)
+            if key == name or (is_setting and derived and key != "_entropy"):
+                vars(self)[key] = setting
+
+    def _content(self) -> dict[str, Any]:
+        with self._lock:
+            return {
+                "class": type(self).__name__,
+                "built_in": self.describe() is not None,
+                "params": self.get_params(),
+                "arms": self._arms and [list(self._arms.labels), list(self._arms.removed)],
+                "skipped": self._skipped,
+                "entropy": self._entropy,
+                "live": self._live and snapshots.take(self._live),
+            }
+
+    def _take_content(self, content: dict[str, Any]) -> None:
+        self._arms = ArmSet(*content["arms"]) if content["arms"] else None
+        self._skipped = whole_number("the count of skipped rewards", content["skipped"], 0)
+        self._entropy = whole_number("the entropy", content["entropy"], 0)
+        self._restore(content["live"])
+
+    def _restore(self, snapshot: dict[str, Any] | None) -> None:
+        if snapshot is not None:
+            n_features = whole_number("the number of features", snapshot["n_features"], 0)
+            plan = self._arm_set().count, n_features, snapshot["covariance"]
+            snapshots.check(snapshot, self._planned(*plan))
+            live = self._new_live(*plan, snapshot["sparse"])
+            snapshots.restore(snapshot, live)
+            self._live = live
+
+
+def _identity(blueprint: Blueprint) -> tuple[tuple, tuple]:
+    """What a blueprint's state depends on, and then the rule's settings."""
+    model = blueprint.settings()[:RULE_SETTINGS].tolist()
+    structure = blueprint.model, blueprint.rule, model, len(blueprint.rule_settings)
+    return structure, blueprint.rule_settings

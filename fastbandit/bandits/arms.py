@@ -1,0 +1,143 @@
+"""Arms' labels, and their places in a policy's arrays."""
+
+import functools
+import itertools
+import numbers
+from collections.abc import Hashable, Iterable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from fastbandit.bandits.limits import MAX_ARMS
+from fastbandit.checks import whole_number
+
+Arms = int | Iterable[Hashable] | None
+
+REMOVED, _UNKNOWN = -1, -2
+
+
+class Labels(list):
+    """A list that cannot be edited, since a policy would not notice."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("a policy's arms change only by add_arm and remove_arm")
+
+    append = extend = insert = remove = pop = clear = sort = reverse = _refuse
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+
+    def __reduce__(self) -> tuple:
+        return list, (list(self),)
+
+
+class ArmSet:
+    """The arms in order, and those that were removed. It never changes."""
+
+    def __init__(self, arms: Arms, removed: Iterable[Hashable] = ()) -> None:
+        self.labels = Labels(_checked_labels(arms))
+        self.count = len(self.labels)
+        try:
+            self.places = dict(zip(self.labels, itertools.count()))
+        except TypeError as error:
+            raise ValueError(f"an arm's label must be hashable: {error}") from None
+        if len(self.places) < self.count:
+            raise ValueError("arms must have distinct labels")
+        self.removed = dict.fromkeys(label for label in removed if label not in self.places)
+
+    def __reduce__(self) -> tuple:
+        return ArmSet, (list(self.labels), list(self.removed))
+
+    @functools.cached_property
+    def array(self) -> np.ndarray:
+        """The labels, as numbers if they all are, and otherwise as the objects themselves."""
+        if set(map(type, self.labels)) in ({int}, {float}, {bool}):
+            array = np.array(self.labels)
+            if array.tolist() == self.labels:
+                return array
+        return np.fromiter(self.labels, object, self.count)
+
+    def knows(self, label: Any) -> bool:
+        try:
+            return label in self.places or label in self.removed
+        except TypeError:
+            return False
+
+    def place(self, label: Any) -> int:
+        """An arm's index, or REMOVED."""
+        if not self.knows(label):
+            shown = ", ".join(map(repr, self.labels[:8])) + (", …" if self.count > 8 else "")
+            raise ValueError(f"unknown arm {_plain(label)!r}; the arms are {shown}")
+        return self.places.get(label, REMOVED)
+
+    def places_of(self, labels: Any) -> np.ndarray:
+        """`place` for one arm or for each of many."""
+        if self.knows(labels) or isinstance(labels, str | bytes) or not _has_items(labels):
+            return np.array([self.place(labels)])
+        if hasattr(labels, "__array__"):
+            labels = np.asarray(labels)
+            if labels.ndim != 1:
+                raise ValueError(f"a batch's arms must be 1-D, got shape {labels.shape}")
+            if labels.dtype.kind in "iu" and len(labels) > 100:
+                low, high = int(labels.min()), int(labels.max())
+                if high - low < len(labels) and high < 2**62:
+                    table = self._look_up(range(low, high + 1))
+                    return self._known(table[labels.astype(np.intp, copy=False) - low], labels)
+            labels = list(labels) if labels.dtype.kind in "mM" else labels.tolist()
+        elif not isinstance(labels, list):
+            labels = list(labels)
+        return self._known(self._look_up(labels), labels)
+
+    def offer(self, available: Any) -> np.ndarray | None:
+        """The indices, in order, of the arms in a list of labels or a mask. None is all."""
+        if available is None:
+            return None
+        if isinstance(available, str | bytes) or not _has_items(available):
+            raise ValueError(f"available must be a list of arms, got {available!r}")
+        items = available.tolist() if hasattr(available, "tolist") else list(available)
+        if items and set(map(type, items)) <= {bool, np.bool_} and self.array.dtype != bool:
+            if len(items) != self.count:
+                raise ValueError(f"available has {len(items)} flags for {self.count} arms")
+            places = set(itertools.compress(itertools.count(), items))
+        else:
+            try:
+                places = {self.places[label] for label in items}
+            except (KeyError, TypeError):
+                places = set(map(self.place, items)) - {REMOVED}
+        if not places:
+            raise ValueError("no arm is available")
+        return np.array(sorted(places))
+
+    def _look_up(self, labels: Any) -> np.ndarray:
+        places = self.places | dict.fromkeys(self.removed, REMOVED) if self.removed else self.places
+        try:
+            return np.fromiter(map(places.get, labels, itertools.repeat(_UNKNOWN)), np.intp)
+        except TypeError:
+            return np.array([self.place(label) for label in labels])
+
+    def _known(self, places: np.ndarray, labels: Any) -> np.ndarray:
+        if len(places) and places.min() == _UNKNOWN:
+            self.place(labels[places.argmin()])
+        return places
+
+
+def _has_items(value: Any) -> bool:
+    return isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
+
+
+def _plain(label: Any) -> Any:
+    is_numpy = isinstance(label, np.generic) and label.dtype.kind in "biufUS"
+    return label.item() if is_numpy else label
+
+
+def _checked_labels(arms: Arms) -> Iterable[Hashable]:
+    if isinstance(arms, numbers.Real):
+        return range(whole_number("arms", arms, 1, MAX_ARMS))
+    if isinstance(arms, str | bytes) or not isinstance(arms, Iterable):
+        raise ValueError(f"arms must be a count or a list of labels, got {arms!r}")
+    labels = list(itertools.islice(arms, MAX_ARMS + 1))
+    whole_number("the number of arms", len(labels), 1, MAX_ARMS)
+    if set(map(type, labels)) <= {int, str}:
+        return labels
+    labels = list(map(_plain, labels))
+    if any(isinstance(label, float) and label != label for label in labels):
+        raise ValueError("an arm's label cannot be NaN")
+    return labels

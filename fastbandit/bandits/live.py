@@ -1,0 +1,234 @@
+"""A live policy's arrays, and the kernel calls on them. All input here has been checked."""
+
+import functools
+import struct
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from fastbandit.bandits.blueprint import Blueprint
+from fastbandit.bandits.contexts import Names
+from fastbandit.bandits.limits import MAX_MAGNITUDE
+from fastbandit.kernels.bandits import buffered, live, probabilities
+from fastbandit.kernels.bandits.choice import Rule
+from fastbandit.kernels.bandits.live import LANES
+from fastbandit.kernels.random import seed_words
+from fastbandit.memory import require_memory
+
+Offer = np.ndarray | None  # the indices of the arms to choose among; None is all
+
+_CHUNK = 2**16  # numbers that are predicted at a time, to stay in the cache
+_ALWAYS_FITS = 2**23  # numbers for which it is not worth asking how much memory is free
+_PURPOSE = (2**16,)  # unlike that of any stream in a study
+
+
+class Live:
+    sparse = False
+
+    def __init__(self, blueprint: Blueprint, reward_range: tuple[float, float]) -> None:
+        self.blueprint, self.n_arms = blueprint, blueprint.n_arms
+        self.names: Names = None
+        n_arms, n_dims, n_features = blueprint.n_arms, blueprint.n_dims, blueprint.n_features
+        settings, work_size = blueprint.settings(), blueprint.learner(1).work_size
+        sizes = live.SETTINGS, len(settings), n_dims + 2, n_arms, work_size, blueprint.state_size
+        ends = np.cumsum(sizes, dtype=object).tolist()
+        job = f"a policy of {n_arms:,} arms and {n_features:,} features"
+        reserve(2 * ends[-1], job, 'use fewer, a smaller buffer, or covariance="diagonal"')
+        self.memory = np.zeros(ends[-1])
+        header, self.settings, row, self._offer, work, self.state = np.split(self.memory, ends[:-1])
+        header[live.LOWEST_REWARD] = max(reward_range[0], -MAX_MAGNITUDE)
+        header[live.HIGHEST_REWARD] = min(reward_range[1], MAX_MAGNITUDE)
+        header[live.LARGEST_FEATURE] = MAX_MAGNITUDE
+        header[live.ROW : live.STATE + 1] = ends[1:-1]
+        self.settings[:], self.state[:] = settings, blueprint.initial_state()
+        self.words = header[live.WORDS :].view(np.uint32)
+        self._row_predictions = work[n_dims : n_dims + 3 * n_arms].reshape(1, -1, 1)
+        self._context, self._shape = row[:n_features], (n_features,)
+        self._pack = struct.Struct(f"{n_features}d").pack_into
+        self._bytes = self._context.data
+
+    @property
+    def clock(self) -> int:
+        return int(self.memory[live.CLOCK])
+
+    @property
+    def covariance(self) -> str:
+        return "full" if self.blueprint.form.memo_size(self.blueprint.n_dims) else "diagonal"
+
+    def seed(self, seed: int) -> None:
+        self.words[:] = seed_words(seed, _PURPOSE, np.zeros(1))[0]
+
+    # One row. Its context goes into `memory`, where the kernels check its numbers.
+
+    def put(self, x: Any) -> bool:
+        """Take `x` as the row's context, if it is plainly one row of the right length."""
+        kind = type(x)
+        if kind is np.ndarray:
+            if x.shape == self._shape and x.dtype.kind in "fiub":
+                self._context[...] = x
+                return True
+            return x.ndim == 1 and not self.blueprint.n_dims
+        if kind is list or kind is tuple:
+            if x and type(x[0]) not in PLAIN_NUMBERS:  # a row of one number would pass for one
+                return False
+            try:
+                self._pack(self._bytes, 0, *x)
+            except (struct.error, TypeError, OverflowError):
+                return not self.blueprint.n_dims
+            return True
+        return x is None and self._shape == (0,)
+
+    @functools.cached_property
+    def choose_row(self) -> Callable[[np.ndarray, int], int]:
+        return live.row_chooser(self.blueprint.model.predict, self.blueprint.rule)
+
+    @functools.cached_property
+    def learn_row(self) -> Callable[[np.ndarray, int, float], bool]:
+        return live.row_learner(self.blueprint.model, self.blueprint.learner(1).step)
+
+    def choose_among(self, offer: Offer) -> int:
+        """The place on offer of the arm for the row, or a negative number for a bad context."""
+        return self.choose_row(self.memory, self.set_offer(offer))
+
+    def row_propensity(self, place: int, offer: Offer) -> float:
+        """The chance that the last `choose_among` had of giving `place`."""
+        weigh, scratch, words, chances = self._weighing
+        out = chances if offer is None else np.empty((1, len(offer)))
+        weigh(self.memory, self._row_predictions, scratch, words, out)
+        return out.item(place)
+
+    @functools.cached_property
+    def _weighing(self) -> tuple[Callable, np.ndarray, np.ndarray, np.ndarray]:
+        n_arms, weigh = self.blueprint.n_arms, probabilities.weigher(self.blueprint.rule)
+        return weigh, *probabilities.workspace(n_arms), np.empty((1, n_arms))
+
+    # Any number of rows
+
+    def set_offer(self, offer: Offer) -> int:
+        if offer is None:
+            return self.blueprint.n_arms
+        self._offer[: len(offer)] = offer
+        return len(offer)
+
+    def choose(self, rows: Any, offer: Offer, weigh: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's arm, and if `weigh` its propensity."""
+        places, propensities = np.empty(rows.shape[0], np.intp), np.empty(rows.shape[0] * weigh)
+        for span, n_rows, predictions in self._predictions(rows, offer):
+            places[span] = self.pick(self.blueprint.rule, predictions)[:n_rows]
+            if weigh:
+                chances = self.weigh(predictions, n_rows)
+                propensities[span] = chances[np.arange(n_rows), places[span]]
+        return places if offer is None else offer[places], propensities
+
+    def probabilities(self, rows: Any, offer: Offer) -> np.ndarray:
+        out = self._table(rows)
+        for span, n_rows, predictions in self._predictions(rows, offer):
+            out[span, slice(None) if offer is None else offer] = self.weigh(predictions, n_rows)
+        return out
+
+    def predict(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The scores' means and variances, rows × arms."""
+        means, variances, n_arms = self._table(rows), self._table(rows), self.blueprint.n_arms
+        for span, n_rows, predictions in self._predictions(rows, None):
+            by_row = predictions[:, : 2 * n_arms].swapaxes(1, 2).reshape(-1, 2 * n_arms)[:n_rows]
+            means[span], variances[span] = by_row[:, :n_arms], by_row[:, n_arms:]
+        return means, variances
+
+    def pick(self, rule: Rule, predictions: np.ndarray) -> np.ndarray:
+        blocks, _, lanes = predictions.shape
+        chosen, words = np.empty(blocks * lanes), np.empty((1, 4, lanes), np.uint32)
+        live.picker(rule, lanes)(self.memory, predictions, words, chosen)
+        return chosen
+
+    def weigh(self, predictions: np.ndarray, n_rows: int) -> np.ndarray:
+        out = np.empty((n_rows, predictions.shape[1] // 3))
+        workspace = probabilities.workspace(out.shape[1])
+        probabilities.weigher(self.blueprint.rule)(self.memory, predictions, *workspace, out)
+        return out
+
+    def learn(self, arms: np.ndarray, rewards: np.ndarray, rows: Any) -> None:
+        blueprint, n_rows = self.blueprint, len(arms)
+        if n_rows == 1:
+            self._context[:] = _dense(rows)[0]
+            self.learn_row(self.memory, arms[0], rewards[0])
+            return
+        learner, n_dims = blueprint.learner(n_rows), blueprint.n_dims
+        needed = 2 * n_rows * (n_dims + 2) + learner.work_size
+        reserve(needed, f"learning {n_rows:,} rows at once", "pass them in smaller batches")
+        feedback = np.empty((n_rows, n_dims + 2))
+        feedback[:, : blueprint.n_features] = _dense(rows)
+        feedback[:, n_dims], feedback[:, n_dims + 1] = arms, rewards
+        learn = live.batch_learner(blueprint.model, learner.step)
+        learn(self.memory, np.zeros(learner.work_size), feedback)
+
+    def spreads(self, rows: Any) -> Any:
+        """The matrix that turns standard normals into the first arm's scores, less their means."""
+        blueprint = self.blueprint
+        features = np.empty((rows.shape[0], blueprint.n_dims))
+        features[:, : blueprint.n_features] = _dense(rows)
+        live.write_features(self.memory, features)
+        factor = blueprint.form.moments(blueprint.arm_states(self.state)[0], blueprint.n_dims)[1]
+        # Unlike BLAS, einsum gives equal rows equal bits.
+        return features * factor if factor.ndim == 1 else np.einsum("ij,jk", features, factor)
+
+    def _table(self, rows: Any) -> np.ndarray:
+        shape = rows.shape[0], self.blueprint.n_arms
+        reserve(2 * shape[0] * shape[1], "a number for each row and arm", "pass fewer rows")
+        return np.zeros(shape)
+
+    def _predictions(self, rows: Any, offer: Offer) -> Iterator[tuple[slice, int, np.ndarray]]:
+        n_offered, n_rows = self.set_offer(offer), rows.shape[0]
+        lanes = LANES if n_rows > 1 else 1
+        densified = not (self.sparse or isinstance(rows, np.ndarray))
+        step = lanes * max(_CHUNK // (lanes * (n_offered + densified * rows.shape[1])), 1)
+        for start in range(0, n_rows, step):
+            count = min(step, n_rows - start)
+            span = slice(start, start + count)
+            predictions = np.zeros((-(-count // lanes), 3 * n_offered, lanes))
+            self._survey(rows, span, predictions)
+            yield span, count, predictions
+
+    def _survey(self, rows: Any, span: slice, predictions: np.ndarray) -> None:
+        blueprint, lanes = self.blueprint, predictions.shape[2]
+        work = np.empty((1, blueprint.n_dims + blueprint.form.memo_size(blueprint.n_dims), lanes))
+        contexts = _dense(rows[span])
+        contexts.flags.writeable = False  # a view; one compiled form then serves any input
+        live.surveyor(blueprint.model.predict, lanes)(self.memory, contexts, work, predictions)
+
+    # Copies
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Views of all that learning and choosing change."""
+        clock = self.memory[live.CLOCK : live.CLOCK + 1]
+        return {"clock": clock, "words": self.words, "state": self.state}
+
+    def take_over(self, old: "Live", without: int | None = None) -> None:
+        """Go on from `old`, less the arm `without`. Any further arms stay at the prior."""
+        self.names, arrays = old.names, self.arrays()
+        for name, array in old.arrays().items():
+            if name != "state":
+                arrays[name][:] = array
+        blueprint, arms = self.blueprint, old.blueprint.arm_states(old.state)
+        common = blueprint.scales_size + blueprint.shared_size
+        self.state[:common] = old.state[:common]
+        if without is not None:
+            arms = np.delete(arms, without, axis=0)
+            if blueprint.buffer_size:
+                shared = self.state[blueprint.scales_size : common]
+                buffered.remove_arm(shared, blueprint.n_dims, without)
+        blueprint.arm_states(self.state)[: len(arms)] = arms
+
+
+PLAIN_NUMBERS = frozenset(
+    {float, int, bool, np.float64, np.float32, np.int64, np.int32, np.int8, np.uint8, np.bool_}
+)
+
+
+def reserve(n_numbers: int, job: str, remedy: str) -> None:
+    if n_numbers > _ALWAYS_FITS:
+        require_memory(8 * n_numbers, job, remedy)
+
+
+def _dense(rows: Any) -> np.ndarray:
+    return rows if isinstance(rows, np.ndarray) else rows.csr().toarray()
