@@ -1,0 +1,166 @@
+"""Keep every score in a file. A search is deterministic, so replaying it from them resumes it.
+
+The file is an SQLite database: each write is atomic, and costs the same however large it grows.
+"""
+
+import contextlib
+import hashlib
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from fastbandit.selection.backend import Backend, Results
+
+FORMAT = 1
+_APPLICATION = int.from_bytes(b"fbss")
+_QUICK_SECONDS = 0.5  # the most work that a compiled scorer leaves unsaved
+_HARMLESS = ("n_jobs", "verbose")
+
+
+def saved_seed(path: Any) -> int | None:
+    """Return the seed of the search in `path`, or None if none has been saved there."""
+    if not isinstance(path, str | os.PathLike):
+        raise ValueError(f"checkpoint must be a file's path, got {path!r}")
+    if not Path(path).exists():
+        return None
+    with _opened(path) as file:
+        return None if _is_blank(file) else int(_header(file, path)["seed"])
+
+
+class Checkpointed(Backend):
+    """A backend behind a file. `identity` has a digest of each thing that the search depends on."""
+
+    def __init__(self, backend: Backend, path: Any, seed: int, identity: dict[str, str]) -> None:
+        super().__init__()
+        self._backend, self._path = backend, path
+        self._header = {**identity, "seed": str(seed)}
+        self.name, self.failures = backend.name, backend.failures
+
+    @contextlib.contextmanager
+    def working(self) -> Iterator[None]:
+        with _opened(self._path) as self._file, self._backend.working():
+            if _is_blank(self._file):
+                self._create()
+            saved = _header(self._file, self._path)
+            if others := [name for name, value in self._header.items() if saved.get(name) != value]:
+                raise ValueError(
+                    f"the checkpoint {self._path} was made with other {' and '.join(others)}: "
+                    "delete it, or name another file"
+                )
+            rows = self._file.execute("SELECT subset, score, failure FROM scores")
+            self._known = {subset: (score, failure) for subset, score, failure in rows}
+            self._unsaved: list[tuple] = []
+            self._saved_at = time.monotonic()
+            try:
+                yield
+            finally:
+                self._save()
+
+    def results(self, masks: np.ndarray) -> Results:
+        keys = [row.tobytes() for row in np.packbits(masks, axis=1)]
+        new = []
+        for row, key in enumerate(keys):
+            if key not in self._known:
+                new.append(row)
+                continue
+            score, failure = self._known[key]
+            if failure:
+                self.failures[masks[row].tobytes()] = failure
+            yield slice(row, row + 1), np.array([score])
+        if not new:
+            return
+        with contextlib.closing(self._backend.results(masks[new])) as results:
+            for part, scores in results:
+                rows = np.array(new)[part]
+                for row, score in zip(rows.tolist(), scores.tolist(), strict=True):
+                    self._unsaved.append(
+                        (keys[row], score, self.failures.get(masks[row].tobytes()))
+                    )
+                if self._backend.is_slow or time.monotonic() > self._saved_at + _QUICK_SECONDS:
+                    self._save()
+                yield rows, scores
+
+    def _create(self) -> None:
+        with self._file as file:
+            file.execute("BEGIN")
+            file.execute(f"PRAGMA application_id = {_APPLICATION}")
+            file.execute(f"PRAGMA user_version = {FORMAT}")
+            file.execute("CREATE TABLE header (name TEXT, value TEXT)")
+            file.execute("CREATE TABLE scores (subset BLOB, score REAL, failure TEXT)")
+            file.executemany("INSERT INTO header VALUES (?, ?)", self._header.items())
+
+    def _save(self) -> None:
+        with self._file as file:
+            file.executemany("INSERT INTO scores VALUES (?, ?, ?)", self._unsaved)
+        self._unsaved, self._saved_at = [], time.monotonic()
+
+
+def digest(*things: Any) -> str:
+    """Return a hash of data, estimators and functions that is the same in every process."""
+    hasher = hashlib.sha256()
+    for part in _parts(things, depth=24):
+        hasher.update(hashlib.sha256(part if isinstance(part, bytes) else part.encode()).digest())
+    return hasher.hexdigest()
+
+
+def _parts(thing: Any, depth: int) -> Iterator[bytes | str]:
+    yield type(thing).__name__
+    inner: Any = ()
+    if thing is None or isinstance(thing, str | bytes | int | float | np.generic | type):
+        yield repr(thing)
+    elif isinstance(thing, pd.DataFrame):
+        hashes = pd.util.hash_pandas_object(thing, index=False).to_numpy()
+        inner = [list(map(str, thing.columns)), list(map(str, thing.dtypes)), hashes]
+    elif isinstance(thing, np.ndarray):
+        yield f"{thing.dtype} {thing.shape}"
+        yield repr(thing.tolist()) if thing.dtype == object else thing.tobytes()
+    elif scipy.sparse.issparse(thing):
+        inner = [thing.shape, thing.data, thing.indices, thing.indptr]
+    elif isinstance(thing, Mapping):
+        inner = [(key, thing[key]) for key in sorted(thing, key=str) if key not in _HARMLESS]
+    elif isinstance(thing, list | tuple):
+        inner = thing
+    elif isinstance(thing, set | frozenset):
+        inner = sorted(thing, key=repr)
+    elif isinstance(thing, np.random.RandomState):
+        inner = thing.get_state()
+    elif hasattr(thing, "get_params"):
+        inner = [thing.get_params(deep=False)]
+    elif hasattr(thing, "__code__"):
+        cells = [cell.cell_contents for cell in thing.__closure__ or ()]
+        constants = [c for c in (*thing.__code__.co_consts, *cells) if np.isscalar(c)]
+        inner = [thing.__qualname__, thing.__code__.co_code, thing.__code__.co_names, constants]
+        inner += [thing.__defaults__, getattr(thing, "__self__", None)]
+    else:  # the first names are those of partial functions and of NumPy's
+        inner = [getattr(thing, name, None) for name in ("func", "args", "keywords", "__name__")]
+        inner.append(getattr(thing, "__dict__", None))
+    for item in inner if depth else ():
+        yield from _parts(item, depth - 1)
+
+
+@contextlib.contextmanager
+def _opened(path: Any) -> Iterator[sqlite3.Connection]:
+    try:
+        with contextlib.closing(sqlite3.connect(Path(path).absolute())) as file:
+            yield file
+    except sqlite3.Error as error:
+        raise ValueError(f"{path} cannot serve as a checkpoint: {error}") from None
+
+
+def _is_blank(file: sqlite3.Connection) -> bool:
+    return file.execute("PRAGMA page_count").fetchone()[0] == 0
+
+
+def _header(file: sqlite3.Connection, path: Any) -> dict[str, str]:
+    if file.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
+        raise ValueError(f"{path} is not a checkpoint of a feature search")
+    if (found := file.execute("PRAGMA user_version").fetchone()[0]) != FORMAT:
+        raise ValueError(f"the checkpoint {path} has format {found}; this version reads {FORMAT}")
+    return dict(file.execute("SELECT name, value FROM header"))

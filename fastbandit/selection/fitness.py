@@ -1,0 +1,92 @@
+"""Answer a search's questions from the cache or the scorer, until a budget runs out."""
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastbandit.selection.backend import Backend
+from fastbandit.selection.cache import ITSELF, SubsetCache
+from fastbandit.selection.space import Space
+
+MAX_EVALUATIONS = 20_000_000
+
+
+class Stop(Exception):
+    """The search must end. The argument names the setting that ends it."""
+
+
+@dataclasses.dataclass
+class Budget:
+    evaluations: int
+    deadline: float  # on the clock `time.monotonic`
+    patience: float
+
+
+class Point(NamedTuple):
+    """A scored subset."""
+
+    subset: np.ndarray
+    entry: int
+    score: float
+    size: int
+
+    @property
+    def merit(self) -> tuple[float, int]:
+        """What subsets are compared by: the smaller of two equally fit ones wins."""
+        return self.score, -self.size
+
+
+class Fitness:
+    """`watch(fitness)` is called after each batch of new scores, and may raise `Stop`."""
+
+    def __init__(
+        self, backend: Backend, space: Space, budget: Budget, watch: Callable[["Fitness"], Any]
+    ) -> None:
+        self.cache = SubsetCache(space.weights)
+        self.budget, self.n_evaluations = budget, 0
+        self._backend, self.space, self._watch = backend, space, watch
+
+    def of_flips(self, subset: np.ndarray, flips: np.ndarray) -> np.ndarray:
+        """Return the cache's entries for single flips of `subset`, all scored."""
+        entries = self.cache.locate(subset, flips)
+        self._score_new()
+        return entries
+
+    def of_subsets(self, subsets: list[np.ndarray]) -> list[Point]:
+        entries = [int(self.cache.locate(subset, ITSELF)[0]) for subset in subsets]
+        self._score_new()
+        return [self.point(*pair) for pair in zip(entries, subsets, strict=True)]
+
+    def point(self, entry: int, subset: np.ndarray | None = None) -> Point:
+        if subset is None:
+            subset = self.cache.masks(np.array([entry]), np.arange(self.space.n_units))[0]
+        return Point(subset, entry, self.cache.scores.item(entry), self.cache.sizes.item(entry))
+
+    def check_time(self) -> None:
+        if time.monotonic() > self.budget.deadline:
+            raise Stop("max_time")
+
+    def _score_new(self) -> None:
+        cache, budget = self.cache, self.budget
+        if self.n_evaluations:
+            self.check_time()
+        while (first := self.n_evaluations) < len(cache):
+            if first >= budget.evaluations:
+                raise Stop("max_evaluations")
+            last = min(len(cache), budget.evaluations, first + self._backend.batch_size)
+            entries = np.arange(first, last)
+            masks = cache.masks(entries, self.space.bits)
+            with contextlib.closing(self._backend.results(masks)) as results:
+                for rows, scores in results:
+                    cache.store(entries[rows], scores)
+                    self.n_evaluations += len(scores)
+                    if self.n_evaluations < last:
+                        self.check_time()
+            self._watch(self)
+            self.check_time()
+            if last - cache.best > budget.patience:
+                raise Stop("patience")

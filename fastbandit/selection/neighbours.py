@@ -1,0 +1,195 @@
+"""Score subsets for k-nearest neighbours in compiled code."""
+
+import contextlib
+import numbers
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+
+from fastbandit.kernels.selection.changes import LANES, plan_changes
+from fastbandit.kernels.selection.distances import QUERIES, STRIP, WORD
+from fastbandit.kernels.selection.neighbours import DEPTH, predict
+from fastbandit.selection.backend import Backend
+from fastbandit.selection.metrics import ClassMetric, ErrorMetric, metric_name
+from fastbandit.selection.preprocessing import Preprocessed, SplitTables, Unsupported, final_model
+from fastbandit.selection.problem import Problem
+
+MAX_ROWS = 1_000_000  # a row's position must fit in the low bits of a float32
+# Work counts pairs of rows times columns.
+_WORK_PER_CALL = 1e9  # keeps Ctrl-C prompt
+_WORK_FOR_THREADS = 1.5e7
+_SCALE = 40  # float32 values reach 2 to this power, leaving room for their squares either way
+
+
+class _Arrays(NamedTuple):
+    """Some splits, each with its training rows first, then its test rows, then padding."""
+
+    coarse: np.ndarray  # splits × columns × rows: float32, centred and scaled
+    exact: np.ndarray  # splits × rows × columns
+    targets: np.ndarray  # splits × rows
+    peaks: np.ndarray  # splits × columns: the largest magnitude in `coarse`
+    caps: np.ndarray  # columns: the most that each adds to a coarse distance
+    n_trains: np.ndarray
+    offsets: np.ndarray  # where each split's test rows start, when all lie end to end
+
+
+class _Table(NamedTuple):
+    arrays: tuple
+    n_numeric: int
+    n_tests: int
+    exact_below: float  # keys below this, over the number of positions, have no rounding error
+    metric: Callable[[np.ndarray], np.ndarray]
+
+
+class NeighbourScorer(Backend):
+    """Unweighted Euclidean k-NN, for classes or for numbers."""
+
+    name = "compiled k-NN"
+
+    def __init__(self, problem: Problem, n_jobs: int | None) -> None:
+        super().__init__()
+        model = final_model(problem)
+        longest = max(len(train) + len(test) for train, test in problem.splits)
+        if not _is_plain(model, problem) or longest > MAX_ROWS:
+            raise Unsupported
+        self._k, self._metric = int(model.n_neighbors), metric_name(problem)
+        self._classify = problem.classify
+        self._votes = problem.classify and self._metric != "roc_auc" and self._k > 1
+        self._classes, codes = np.unique(problem.y, return_inverse=True)
+        self._targets = (codes if problem.classify else problem.y).astype(np.float64)
+        self._data = Preprocessed(problem)
+        # An odd number of cache lines keeps a column's rows from evicting the next column's.
+        self._stride = (longest // STRIP + 1) * STRIP + WORD + STRIP // 2
+        self._tables = SplitTables(self._data, self._build, self._size)
+        self._n_threads = min(joblib.effective_n_jobs(n_jobs), joblib.cpu_count())
+        self._spare: list[tuple] = []
+        self._pool: ThreadPoolExecutor | None = None
+
+    @contextlib.contextmanager
+    def working(self) -> Iterator[None]:
+        # joblib's threads take ten milliseconds to answer, which is longer than most batches.
+        self._pool = ThreadPoolExecutor(self._n_threads)
+        try:
+            yield
+        finally:
+            self._pool.shutdown(cancel_futures=True)
+            self._pool = None
+
+    def score(self, masks: np.ndarray) -> np.ndarray:
+        total = np.zeros(len(masks))
+        for table, narrowed in self._tables.covering(masks):
+            total += table.metric(self._predict(table, narrowed))
+        return total / len(self._data.splits)
+
+    def _predict(self, table: _Table, masks: np.ndarray) -> np.ndarray:
+        n_masks, n_columns = masks.shape
+        members = np.empty((n_masks + 1, n_columns + 1), dtype=np.int64)
+        sizes = np.empty(n_masks + 1, dtype=np.int64)
+        changes = np.zeros((-(-n_masks // LANES) * LANES, n_columns), dtype=np.int64)
+        size, n_layers = plan_changes(masks, members, sizes, changes)
+        if n_masks > 1 and n_layers > min(4 + size // 4, 16):  # too unlike to share a base
+            return np.vstack([self._predict(table, mask[None]) for mask in masks])
+
+        out = np.empty((n_masks, table.n_tests))
+        plan = (members[n_masks, :size], members, sizes, changes)
+        n_seeds = -(-self._k // 8) * STRIP
+        settings = (self._k, table.n_numeric, n_layers, n_seeds, self._votes, table.exact_below)
+
+        def run(start: int, stop: int) -> None:
+            try:
+                scratch = self._spare.pop()
+            except IndexError:
+                scratch = self._scratch(len(changes), n_layers, n_seeds)
+            if (
+                len(scratch[0]) < len(changes) * n_layers * self._stride
+                or len(scratch[7]) < n_layers * 8
+            ):
+                scratch = self._scratch(len(changes), n_layers, n_seeds)
+            predict(table.arrays, plan, scratch, settings, start, stop, out)
+            self._spare.append(scratch)
+
+        work = table.n_tests * self._stride * (size + len(changes) * (4 + n_layers))
+        threads = self._n_threads if work > _WORK_FOR_THREADS else 1
+        n_calls = threads * int(work / _WORK_PER_CALL / threads + 1)
+        bounds = [table.n_tests * call // n_calls for call in range(n_calls + 1)]
+        mapper = self._pool.map if self._pool and threads > 1 else map
+        list(mapper(run, bounds[:-1], bounds[1:]))
+        return out
+
+    def _scratch(self, n_lanes: int, n_layers: int, n_seeds: int) -> tuple[np.ndarray, ...]:
+        stride = self._stride
+        return (
+            _aligned(n_lanes * n_layers * stride),
+            _aligned((QUERIES + 1) * stride),
+            _aligned((stride + 1 + 4 * n_layers) * LANES),
+            np.empty(self._k * LANES),
+            np.empty((self._k + DEPTH) * LANES, dtype=np.uint32),
+            np.empty(stride, dtype=np.uint32),
+            np.empty(n_seeds, dtype=np.uint32),
+            np.empty(n_layers * LANES, dtype=np.int64),
+            np.empty(2 * (stride // WORD + 1), dtype=np.int64),
+        )
+
+    def _size(self, n_columns: int) -> int:
+        return (12 * n_columns + 8) * self._stride
+
+    def _build(self, numbers: range, columns: Any) -> _Table:
+        splits = [self._data.splits[number] for number in numbers]
+        numeric = np.arange(self._data.values.shape[1])[columns] < self._data.n_numeric
+        exact = np.zeros((len(splits), self._stride, len(numeric)))
+        targets = np.zeros(exact.shape[:2])
+        centres, peaks = np.empty((2, len(splits), len(numeric)))
+        for index, (number, split) in enumerate(zip(numbers, splits, strict=True)):
+            rows = self._data.rows(number, columns)
+            rows[:, ~numeric] *= 2  # so that any two categories differ by more than the cap
+            exact[index, : len(rows)] = rows
+            targets[index, : len(rows)] = self._targets[np.concatenate(split)]
+            sample = np.sort(rows[:: len(rows) // 16 + 1], axis=0)
+            centre = centres[index] = sample[len(sample) // 2]
+            peaks[index] = np.maximum(rows.max(axis=0) - centre, centre - rows.min(axis=0))
+        unit = 2.0 ** (_SCALE - np.clip(np.frexp(peaks.max())[1], -400, None))
+        coarse = _aligned(exact.size).reshape(len(splits), len(numeric), self._stride)
+        for index, (train, test) in enumerate(splits):
+            used = slice(len(train) + len(test))
+            coarse[index, :, used] = ((exact[index, used] - centres[index]) * unit).T
+        caps = np.where(numeric, np.inf, 2 * min(unit, 2.0**_SCALE) ** 2)
+        offsets = np.cumsum([0, *(len(test) for _, test in splits)])
+        arrays = _Arrays(
+            coarse,
+            exact,
+            targets,
+            (peaks * unit).astype(np.float32),
+            caps.astype(np.float32),
+            np.array([len(train) for train, _ in splits]),
+            offsets,
+        )
+        truth = self._targets[np.concatenate([test for _, test in splits])]
+        metric = (
+            ClassMetric(self._metric, truth, offsets, self._classes, self._k)
+            if self._classify
+            else ErrorMetric(self._metric, truth, offsets)
+        )
+        small = numeric.all() and 8 * (peaks**2).sum(axis=1).max() < 2**24
+        exact_below = 2**24 * unit**2 if small and (exact == exact.round()).all() else 0.0
+        return _Table(tuple(arrays), int(numeric.sum()), int(offsets[-1]), exact_below, metric)
+
+
+def _aligned(length: int) -> np.ndarray:
+    """Return float32 zeros that start on a cache line, so that no vector straddles two."""
+    array = np.zeros(length + 16, dtype=np.float32)
+    return array[-array.ctypes.data // 4 % 16 :][:length]
+
+
+def _is_plain(model: Any, problem: Problem) -> bool:
+    return (
+        type(model) in (KNeighborsClassifier, KNeighborsRegressor)
+        and isinstance(model.n_neighbors, numbers.Integral)
+        and 1 <= int(model.n_neighbors) <= min(len(train) for train, _ in problem.splits)
+        and model.weights in ("uniform", None)
+        and (model.metric in ("euclidean", "l2") or (model.metric == "minkowski" and model.p == 2))
+        and not model.metric_params
+    )

@@ -1,0 +1,143 @@
+"""Each split's imputation and scaling, in a form that applies to any subset of the columns."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from fastbandit.selection.columns import MAX_CELLS, as_numbers, is_numeric
+from fastbandit.selection.problem import Problem
+
+TABLE_BYTES = 320_000_000
+Table = TypeVar("Table")
+
+
+class Unsupported(Exception):
+    """A setting or a table that compiled code does not reproduce, so scikit-learn scores it."""
+
+
+def final_model(problem: Problem) -> Any:
+    """Return the estimator, or the last step of a pipeline."""
+    return problem.estimator[-1] if type(problem.estimator) is Pipeline else problem.estimator
+
+
+class Preprocessed:
+    """The columns as the final model sees them on each split: numbers first, then categories."""
+
+    def __init__(self, problem: Problem) -> None:
+        imputer, scaler = _steps(problem)
+        if not (problem.is_default or _accepts_its_settings(final_model(problem))):
+            raise Unsupported
+        X = problem.X
+        dense = isinstance(X, np.ndarray | pd.DataFrame) and X.shape[0] * X.shape[1] <= MAX_CELLS
+        if not (dense and problem.y.ndim == 1 and (problem.is_default or is_numeric(X).all())):
+            raise Unsupported
+        values, numeric = as_numbers(X)
+        self.order = None if numeric.all() else np.argsort(~numeric, kind="stable")
+        self.values = np.ascontiguousarray(values if self.order is None else values[:, self.order])
+        self.n_numeric = int(numeric.sum())
+        self.splits = problem.splits
+        self._has_gaps = bool(np.isnan(values).any())
+        if (self._has_gaps and imputer is None) or (np.abs(values) > 1e150).any():
+            raise Unsupported
+        # Fill, shift, divisor, factor and offset: the scalers' own operations, to the last bit.
+        self._maps = np.zeros((len(self.splits), 5, values.shape[1]))
+        self._maps[:, 2:4] = 1
+        self._stretches = isinstance(scaler, MinMaxScaler)
+        if self.n_numeric and (self._has_gaps or scaler is not None):
+            with config_context(assume_finite=True, transform_output="default"):
+                for maps, (train, _) in zip(self._maps, self.splits, strict=True):
+                    self._fit(imputer, scaler, train, maps[:, : self.n_numeric])
+
+    def _fit(self, imputer: Any, scaler: Any, train: np.ndarray, maps: np.ndarray) -> None:
+        rows = self.values[train, : self.n_numeric]
+        if self._has_gaps:
+            gaps = np.isnan(rows)
+            if gaps.all(axis=0).any() and not imputer.keep_empty_features:
+                raise Unsupported
+            maps[0] = imputer.fit(rows).statistics_
+            rows = np.where(gaps, maps[0], rows)
+        if self._stretches:
+            maps[3], maps[4] = scaler.fit(rows).scale_, scaler.min_
+        elif scaler is not None:
+            scaler.fit(rows)
+            maps[1] = scaler.mean_ if scaler.with_mean else 0
+            maps[2] = scaler.scale_ if scaler.with_std else 1
+
+    def rows(self, split: int, columns: Any) -> np.ndarray:
+        """Return a split's training rows and then its test rows."""
+        fill, shift, divisor, factor, offset = self._maps[split][:, columns]
+        rows = self.values[:, columns].take(np.concatenate(self.splits[split]), axis=0)
+        if self._has_gaps:
+            np.copyto(rows, fill, where=np.isnan(rows))
+        if self._stretches:
+            return rows * factor + offset
+        rows -= shift
+        rows /= divisor
+        return rows
+
+
+def _accepts_its_settings(model: Any) -> bool:
+    try:
+        clone(model).fit([[0.0], [1.0]], [0, 1])
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _steps(problem: Problem) -> tuple[Any, Any]:
+    estimator = problem.estimator
+    if problem.is_default and isinstance(problem.X, pd.DataFrame):
+        steps = [step for _, step in estimator[0].transformers[0][1].steps]
+    elif type(estimator) is Pipeline:
+        steps = [step for _, step in estimator.steps[:-1] if step not in (None, "passthrough")]
+    else:
+        steps = []
+    imputer = clone(steps.pop(0)) if steps and type(steps[0]) is SimpleImputer else None
+    scalers = (StandardScaler, MinMaxScaler)
+    scaler = clone(steps.pop(0)) if steps and type(steps[0]) in scalers else None
+    plain_imputer = imputer is None or (
+        imputer.strategy in ("mean", "median", "most_frequent")
+        and imputer.missing_values is np.nan
+        and not imputer.add_indicator
+    )
+    if steps or not plain_imputer or getattr(scaler, "clip", False):
+        raise Unsupported
+    return imputer, scaler
+
+
+class SplitTables(Generic[Table]):
+    """What a kernel needs of each split: kept if it fits in memory, and else rebuilt in parts.
+
+    `build(splits, columns)` makes a table, which takes `size(n_columns)` bytes a split.
+    """
+
+    def __init__(
+        self,
+        data: Preprocessed,
+        build: Callable[[range, Any], Table],
+        size: Callable[[int], int],
+    ) -> None:
+        self._build, self._size, self._order = build, size, data.order
+        self._splits = range(len(data.splits))
+        fits = size(data.values.shape[1]) * len(self._splits) <= TABLE_BYTES
+        self._whole = build(self._splits, slice(None)) if fits else None
+
+    def covering(self, masks: np.ndarray) -> Iterator[tuple[Table, np.ndarray]]:
+        """Yield tables that hold each split once, with `masks` in terms of their columns."""
+        if self._order is not None:
+            masks = masks.take(self._order, axis=1)
+        if self._whole is not None:
+            yield self._whole, masks
+            return
+        columns = np.flatnonzero(masks.any(axis=0))
+        step = max(1, TABLE_BYTES // 16 // self._size(len(columns)))
+        for first in self._splits[::step]:
+            table = self._build(self._splits[first : first + step], columns)
+            yield table, masks.take(columns, axis=1)

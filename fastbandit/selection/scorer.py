@@ -1,0 +1,126 @@
+"""A cached, cross-validated score for subsets of features."""
+
+import contextlib
+import copy
+import threading
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import FitFailedWarning
+
+from fastbandit.checks import one_of, whole_number
+from fastbandit.selection.backend import Backend
+from fastbandit.selection.cache import ITSELF, SubsetCache
+from fastbandit.selection.general import GeneralScorer
+from fastbandit.selection.linear import LinearScorer
+from fastbandit.selection.neighbours import NeighbourScorer
+from fastbandit.selection.preprocessing import Unsupported
+from fastbandit.selection.problem import Problem, check_table, draw_seed, make_problem
+
+COMPILED = (NeighbourScorer, LinearScorer)
+
+
+def make_backend(problem: Problem, n_jobs: int | None, on_error: str = "raise") -> Backend:
+    """Return the first compiled scorer that reproduces the estimator, or else the general one."""
+    skip_failures = one_of("on_error", on_error, ("raise", "skip")) == "skip"
+    if n_jobs is not None and (n_jobs := whole_number("n_jobs", n_jobs, low=-(2**16))) == 0:
+        raise ValueError("n_jobs must not be 0")
+    for scorer in COMPILED:
+        with contextlib.suppress(Unsupported):
+            return scorer(problem, n_jobs)
+    return GeneralScorer(problem, n_jobs, skip_failures)
+
+
+def failures_of(backend: Backend, labels: pd.Index) -> list[tuple[tuple, str]]:
+    """Return the features and the cause of each subset that has failed."""
+    return [
+        (tuple(labels[np.frombuffer(mask, dtype=bool)].tolist()), cause)
+        for mask, cause in backend.failures.items()
+    ]
+
+
+def warn_of_failures(failures: list[tuple[tuple, str]]) -> None:
+    """Say how many subsets were skipped, and why the first was."""
+    if failures:
+        features, cause = failures[0]
+        message = f"{len(failures):,} subsets failed and were skipped, first {features}: {cause}"
+        warnings.warn(message, FitFailedWarning, stacklevel=3)
+
+
+class SubsetScorer:
+    """The mean cross-validated score of a subset of features, computed at most once.
+
+    The arguments mean what they do for `BeeSwarmSelector`, and the splits are drawn once.
+    Subsets that differ by a feature or two are scored fastest when given together.
+
+    >>> from sklearn.datasets import load_iris
+    >>> score = SubsetScorer(None, *load_iris(return_X_y=True), random_state=0)
+    >>> score([False, False, True, True]) > 0.9
+    True
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        *,
+        cv: Any = 5,
+        scoring: Any = None,
+        groups: Any = None,
+        task: str = "auto",
+        on_error: str = "raise",
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> None:
+        seed = draw_seed(random_state)
+        X, y = check_table(X).copy(), copy.copy(y)  # cached scores must stay true
+        problem = make_problem(
+            estimator, X, y, groups, cv=cv, scoring=scoring, task=task, seed=seed
+        )
+        self._backend = make_backend(problem, n_jobs, on_error)
+        self._labels, self._bits = problem.labels, np.arange(len(problem.labels))
+        self._cache = SubsetCache(np.ones_like(self._bits))
+        self._lock = threading.Lock()
+        self.estimator, self.splits = problem.estimator, problem.splits
+        self.backend = self._backend.name
+
+    @property
+    def n_evaluations(self) -> int:
+        """How many distinct subsets have been scored."""
+        return int(np.count_nonzero(~np.isnan(self._cache.scores)))
+
+    def __call__(self, masks: Any) -> Any:
+        """Return a float for one boolean mask, or an array for a 2-D array of masks."""
+        checked = self._checked(masks)
+        cache, backend = self._cache, self._backend
+        with self._lock, backend.working():
+            entries = np.array([cache.locate(mask, ITSELF)[0] for mask in checked], dtype=np.int64)
+            new = np.unique(entries[np.isnan(cache.scores[entries])])
+            backend.failures.clear()
+            for first in range(0, len(new), backend.batch_size):
+                batch = new[first : first + backend.batch_size]
+                for rows, scores in backend.results(cache.masks(batch, self._bits)):
+                    cache.store(batch[rows], scores)
+            warn_of_failures(failures_of(backend, self._labels))
+            scores = cache.scores[entries]
+        return float(scores[0]) if np.ndim(masks) == 1 else scores
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
+    def _checked(self, masks: Any) -> np.ndarray:
+        given = np.asarray(masks)
+        if given.ndim not in (1, 2) or given.shape[-1] != len(self._bits):
+            raise ValueError(f"a mask needs {len(self._bits)} entries, got shape {given.shape}")
+        if given.dtype != bool and not np.isin(given, (0, 1)).all():
+            raise ValueError("a mask must hold only True and False, or 0 and 1")
+        checked = np.array(given != 0, order="C", ndmin=2)
+        if not checked.any(axis=1).all():
+            raise ValueError("a mask must hold at least one feature")
+        return checked

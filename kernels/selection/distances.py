@@ -1,0 +1,189 @@
+"""Squared distances in float32, which narrow down the rows that can be a query's neighbours.
+
+A column's term is min(difference², cap): the cap is infinite for a number, and is the cost of a
+mismatch for a category. Arguments that hold floats are one-lane views.
+"""
+
+import numpy as np
+
+from fastbandit.kernels.jit import inline
+from fastbandit.kernels.lanes import Value, View, flat, fma, like, maximum, minimum, where
+from fastbandit.kernels.selection.bits import bits_of, lowest_bit, packed
+from fastbandit.kernels.selection.changes import LANES
+
+QUERIES = 4  # share each pass over the training rows
+STRIP, WORD = 32, 64  # rows handled at once; columns are padded by at least a word
+FAR = 1e36  # the distance of padding
+MAGNITUDE = 0x7FFFFFFF  # rounding can leave a distance just below zero
+_HALF = STRIP // 2
+
+
+@inline
+def squared_norms(
+    table: View, stride: int, n_rows: int, columns: np.ndarray, n_numeric: int, out: View
+) -> None:
+    """Write each row's sum of squares over the first `n_numeric` of `columns`."""
+    rows = flat(table, STRIP)
+    for row in range(0, n_rows, STRIP):
+        norm = like(rows, 0.0)
+        for position in range(n_numeric):
+            x = rows[columns[position] * stride + row]
+            norm = fma(x, x, norm)
+        flat(out, STRIP)[row] = norm
+
+
+@inline
+def base_distances(
+    table: View,
+    stride: int,
+    n_train: int,
+    query: int,
+    columns: np.ndarray,
+    n_numeric: int,
+    caps: View,
+    norms: View,
+    out: View,
+) -> None:
+    """Write the distances over `columns` from rows `query` to `query + 3` to the training rows.
+
+    The first `n_numeric` of them are numbers, taken by dot products at half the cost of
+    differences. Columns of `table`, and the four results in `out`, lie `stride` apart.
+    """
+    rows, results = flat(table, _HALF), flat(out, _HALF)
+    for row in range(0, n_train, _HALF):
+        a = b = c = d = like(rows, 0.0)
+        for position in range(n_numeric):
+            start = columns[position] * stride
+            x, at = rows[start + row], start + query
+            a, b = fma(x, table[at], a), fma(x, table[at + 1], b)
+            c, d = fma(x, table[at + 2], c), fma(x, table[at + 3], d)
+        norm = flat(norms, _HALF)[row]
+        a, b = fma(a, -2.0, norm + norms[query]), fma(b, -2.0, norm + norms[query + 1])
+        c, d = fma(c, -2.0, norm + norms[query + 2]), fma(d, -2.0, norm + norms[query + 3])
+        for position in range(n_numeric, len(columns)):
+            start, cap = columns[position] * stride, caps[columns[position]]
+            x, at = rows[start + row], start + query
+            p, q, r, s = x - table[at], x - table[at + 1], x - table[at + 2], x - table[at + 3]
+            a, b = a + minimum(p * p, cap), b + minimum(q * q, cap)
+            c, d = c + minimum(r * r, cap), d + minimum(s * s, cap)
+        results[row], results[stride + row] = a, b
+        results[2 * stride + row], results[3 * stride + row] = c, d
+    for offset in range(QUERIES):
+        flat(out, WORD)[offset * stride + n_train] = FAR
+
+
+@inline
+def pick_seeds(base: View, n_train: int, n_seeds: int, index_mask: int, seeds: np.ndarray) -> None:
+    """Deal the rows into `n_seeds` piles, and put the nearest of each in `seeds`."""
+    strips = flat(base, STRIP)
+    for first in range(0, n_seeds, STRIP):
+        least = bits_of(like(strips, np.inf))
+        for row in range(first, n_train, n_seeds):
+            key = (bits_of(strips[row]) & (MAGNITUDE & ~index_mask)) | row
+            least = where(key < least, key, least)
+        flat(seeds, STRIP)[first] = least & index_mask
+        for lane in range(STRIP):
+            seeds[np.uintp(first + lane)] += lane
+
+
+@inline
+def changed_distances(
+    base: View,
+    rows: np.ndarray,
+    count: int,
+    query: int,
+    layer: View,
+    sign: Value,
+    cap: Value,
+    first: bool,
+    out: View,
+) -> None:
+    """Add or remove one column per lane, in the distances to `rows[:count]`.
+
+    `layer` holds those columns side by side. The `first` layer starts from `base`, and any
+    later one from `out`.
+    """
+    values, results = flat(layer, LANES), flat(out, LANES)
+    own = values[query * LANES]
+    for position in range(count):
+        row = np.intp(rows[position])
+        gap = values[row * LANES] - own
+        before = like(own, base[row]) if first else results[position * LANES]
+        results[position * LANES] = fma(sign, minimum(gap * gap, cap), before)
+
+
+@inline
+def _list_bits(words: np.ndarray, n_words: int, out: np.ndarray) -> int:
+    """List the set bits of `words[:n_words]` and count them. As many more words are scratch."""
+    end = n_words
+    for index in range(n_words):
+        words[np.uintp(end)] = index
+        end += words[index] != 0
+    count = 0
+    for position in range(n_words, end):
+        index = words[np.uintp(position)]
+        word = words[np.uintp(index)]
+        while word:
+            # Taking four at a time, set or not, spares the processor most wrong guesses.
+            for _ in range(4):
+                out[np.uintp(count)] = index * WORD + lowest_bit(word)
+                count += word != 0
+                word &= word - 1
+    return count
+
+
+@inline
+def shortlist(
+    table: View,
+    stride: int,
+    base: View,
+    n_train: int,
+    query: int,
+    caps: View,
+    changes: np.ndarray,
+    group: int,
+    n_layers: int,
+    reaches: View,
+    starts: np.ndarray,
+    terms: View,
+    words: np.ndarray,
+    rows: np.ndarray,
+) -> int:
+    """List in `rows` those that some subset of the group may have within its reach; count them.
+
+    An added column only moves a row away, so only the removed ones need looking at. `starts`,
+    `terms` and `words` are scratch space.
+    """
+    reach, n_removed, plain = like(reaches, 0.0), 0, True
+    for lane in range(LANES):
+        before = n_removed
+        for layer in range(n_layers):
+            column = -changes[group + lane, layer] - 1
+            if column >= 0:
+                at = 4 * n_removed
+                starts[n_removed] = column * stride
+                terms[at], terms[at + 1] = table[column * stride + query], caps[column]
+                terms[at + 2], terms[at + 3] = reaches[lane], n_removed > before
+                plain &= (n_removed == before) & (caps[column] == np.inf)
+                n_removed += 1
+        if n_removed == before:
+            reach = maximum(reach, reaches[lane])
+
+    columns, distances = flat(table, WORD), flat(base, WORD)
+    if plain:  # each subset removes one column of numbers, or none
+        for row in range(0, n_train, WORD):
+            limit = like(columns, reach)
+            for i in range(n_removed):
+                gap = columns[starts[i] + row] - terms[4 * i]
+                limit = maximum(limit, fma(gap, gap, terms[4 * i + 2]))
+            words[np.uintp(row) // WORD] = packed(distances[row] <= limit)
+    else:
+        for row in range(0, n_train, WORD):
+            limit, removed = like(columns, reach), like(columns, 0.0)
+            for i in range(n_removed):
+                gap = columns[starts[i] + row] - terms[4 * i]
+                # The last factor is 1 while one subset's columns go on, and 0 at the next one's.
+                removed = fma(removed, terms[4 * i + 3], minimum(gap * gap, terms[4 * i + 1]))
+                limit = maximum(limit, removed + terms[4 * i + 2])
+            words[np.uintp(row) // WORD] = packed(distances[row] <= limit)
+    return _list_bits(words, (n_train + WORD - 1) // WORD, rows)
