@@ -62,6 +62,21 @@ def remove_arm(shared: np.ndarray, n_dims: int, arm: int) -> None:
     arms[arms > arm] -= 1
 
 
+def is_consistent(shared: np.ndarray, arms: np.ndarray, n_dims: int) -> bool:
+    """Whether every count and index in a state from outside, arms × one arm's, is safe to use."""
+    slots, fields = shared[_HEADER:].reshape(-1, n_dims + 3), arms[:, -_FIELDS:]
+    size, filled = len(slots), shared[_FILLED]
+    places = np.concatenate([[shared[_NEXT]], slots[:, n_dims + 2], fields[:, _NEWEST]])
+    if not np.isin(places, range(size)).all() or filled not in (shared[_NEXT], size):
+        return False
+    owners = slots[: int(filled), n_dims]
+    if not np.isin(owners, range(int(_REMOVED), len(arms))).all():
+        return False
+    counts = np.bincount(owners[owners != _REMOVED].astype(np.intp), minlength=len(arms))
+    expanded = fields[:, _USES].any()
+    return np.array_equal(counts, fields[:, _COUNT]) and (n_dims <= fit.NARROW or not expanded)
+
+
 class _Buffer(NamedTuple):
     shared: View
     size: int
@@ -172,7 +187,8 @@ def _refit(buffer: _Buffer, arm: View) -> None:
         place = int(slot[n_dims + 2])
     posterior = work.posterior
     copy(posterior.mean, arm)
-    if fit.update(X, prior, work, _TOLERANCE) == fit.NOT_FINITE:
+    passes = fit.patience(count, n_dims, full)
+    if fit.update(X, prior, work, _TOLERANCE, passes) == fit.NOT_FINITE:
         return
 
     fields[_WAIT] = max(fields[_WAIT] - 1.0, 0.0)

@@ -20,12 +20,12 @@ from fastbandit.kernels.bandits.newton import (
 from fastbandit.kernels.bandits.normal import Normal, times
 from fastbandit.kernels.bandits.runs import WIDTH, add, copy, dot, fill, padded
 from fastbandit.kernels.jit import inline, routine
-from fastbandit.kernels.lanes import View, flat, fma, like, maximum, sqrt, total
+from fastbandit.kernels.lanes import View, flat, fma, like, maximum, sqrt, total, where
 from fastbandit.kernels.maths import sigmoids
 
 REACHED, UNFINISHED, NOT_FINITE = range(3)
 # A diagonal model factors its Hessian always up to NARROW weights, and never beyond WIDE.
-NARROW, WIDE = 24, 256
+NARROW, WIDE = 24, 512
 MAX_PASSES = 100_000
 _MAX_STEPS = 1000
 _MAX_PROBES = 200
@@ -79,7 +79,8 @@ def _largest_move(work: Work) -> float:
     scores, moves = flat(work.scores, WIDTH), flat(work.moves, WIDTH)
     largest = like(scores, 0.0)
     for row in range(0, len(work.scores), WIDTH):
-        largest = maximum(largest, abs(moves[row]) / maximum(abs(scores[row]) * (1 / 32), 1.0))
+        move = abs(moves[row]) / maximum(abs(scores[row]) * (1 / 32), 1.0)
+        largest = maximum(largest, where(flat(work.weights, WIDTH)[row] > 0.0, move, 0.0))
     flat(work.products, WIDTH)[0] = largest
     result = 0.0
     for lane in range(min(WIDTH, len(work.scores))):
@@ -96,6 +97,18 @@ def start_at_mean(X: Any, prior: Normal, work: Work) -> None:
     copy(work.step, work.posterior.mean)
     add(work.step, -1.0, prior.mean)
     times(prior, work.step, work.pull)
+
+
+@inline
+def loss(X: Any, prior: Normal, work: Work) -> float:
+    """The loss at `work.posterior.mean`."""
+    start_at_mean(X, prior, work)
+    result = 0.5 * dot(work.step, work.pull)
+    for row in range(X.n_rows):
+        score, reward = work.scores[row], work.rewards[row]
+        miss = (1.0 - reward) * score if score > 0.0 else -reward * score
+        result += work.weights[row] * (miss + math.log1p(math.exp(-abs(score))))
+    return result
 
 
 @inline
@@ -124,7 +137,7 @@ def find_mode(
         unsolved, passes = newton(X, prior, work, fresh, passes_left, 0.5 * tolerance)
         fall = dot(step, work.downhill)
         if not 0.0 < fall < math.inf:
-            return REACHED if math.isfinite(fall) and not math.isinf(unsolved) else NOT_FINITE
+            return REACHED if math.isfinite(fall) else NOT_FINITE
         move = _largest_move(work)
         error = max(sqrt(fall), move) * (move + (unsolved if passes else drift))
         times(prior, step, work.image)
@@ -155,8 +168,12 @@ def add_curvature(X: Any, prior: Normal, work: Work) -> None:
 
 
 @inline
-def patience(n_rows: int, n_dims: int) -> int:
-    """How many passes of conjugate gradients cost as much as a whole fit by factors."""
+def patience(n_rows: int, n_dims: int, full: bool) -> int:
+    """How many passes of conjugate gradients to try: what a whole fit by factors would cost."""
+    if full or n_dims <= NARROW:
+        return 0
+    if n_dims > WIDE:
+        return MAX_PASSES
     return 16 + n_dims // 2 + n_dims * n_dims // (4 * n_rows + n_dims)
 
 
@@ -196,14 +213,10 @@ def put_row(X: Columns, work: Work, index: int, x: View, reward: float, weight: 
 
 
 @routine
-def update(X: Columns, prior: Normal, work: Work, tolerance: float) -> int:
+def update(X: Columns, prior: Normal, work: Work, tolerance: float, passes: int) -> int:
     """Fit `work.posterior`, in the prior's form, starting from the mean that it holds."""
-    n_dims, full = len(work.step), len(prior.upper) > 0
-    passes = patience(X.n_rows, n_dims) if len(work.posterior.upper) else MAX_PASSES
-    if full or n_dims <= NARROW:
-        passes = 0
     status = find_mode(iterate_or_factor, X, prior, work, tolerance, passes)
-    if full:
+    if len(prior.upper):
         factor_hessian(X, prior, work.curvatures, work.posterior, work.image)
     else:
         add_curvature(X, prior, work)

@@ -82,5 +82,6 @@ def _fit_arm(
         fit.put_row(X, work, place, row, row[n_dims + 1], fit.weight_at(discount, last - index))
         index = int(earlier[index])
     copy(work.posterior.mean, prior.mean)
-    if fit.update(X, prior, work, _TOLERANCE) != fit.NOT_FINITE:
+    passes = fit.patience(count, n_dims, full)
+    if fit.update(X, prior, work, _TOLERANCE, passes) != fit.NOT_FINITE:
         write_arm(work.posterior, arm, full)

@@ -11,7 +11,9 @@ project(X, factors, start, stop, out, squared)
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fastbandit.kernels.bandits.runs import WIDTH
+import numpy as np
+
+from fastbandit.kernels.bandits.runs import WIDTH, dot
 from fastbandit.kernels.jit import inline, routine
 from fastbandit.kernels.lanes import View, flat, fma, like, total
 
@@ -79,3 +81,86 @@ def add_gram(X: Columns, factors: View, n_dims: int, square: View) -> None:
                     square[below * n_dims + beside] += total(d)
                 if j > i:
                     square[below * n_dims + j] += total(c)
+
+
+class Rows(NamedTuple):
+    """Row after row, as the caller has them. A weight past `n_features` is the intercept's.
+
+    Sparse rows are in compressed form, with no column twice in a row.
+    """
+
+    multiply: Callable
+    project: Callable
+    values: View
+    indices: np.ndarray
+    starts: np.ndarray
+    n_rows: int
+    n_features: int
+
+
+@routine
+def _multiply_dense(X: Rows, w: View, start: int, stop: int, out: View) -> None:
+    n = X.n_features
+    intercept = w[n] if len(w) > n else 0.0
+    for row in range(start, stop):
+        out[row] = dot(w[:n], X.values[row * n :]) + intercept if row < X.n_rows else 0.0
+
+
+@routine
+def _project_dense(X: Rows, factors: View, start: int, stop: int, out: View, squared: bool) -> None:
+    n, stop = X.n_features, min(stop, X.n_rows)
+    values, sums, whole = flat(X.values, WIDTH), flat(out, WIDTH), n & -WIDTH
+    # A few rows at a time are read in order, and still share the loads and stores of `out`.
+    for first in range(start, stop, 16):
+        last = min(first + 16, stop)
+        for j in range(0, whole, WIDTH):
+            part = sums[j]
+            for row in range(first, last):
+                wide = values[row * n + j]
+                part = fma(wide * wide if squared else wide, factors[row], part)
+            sums[j] = part
+        for j in range(whole, len(out)):
+            rest = 0.0
+            for row in range(first, last):
+                value = X.values[row * n + j] if j < n else 1.0
+                rest = fma(value * value if squared else value, factors[row], rest)
+            out[j] += rest
+
+
+@routine
+def _multiply_sparse(X: Rows, w: View, start: int, stop: int, out: View) -> None:
+    values, indices, starts = X.values, X.indices, X.starts
+    intercept = w[X.n_features] if len(w) > X.n_features else 0.0
+    for row in range(start, stop):
+        score = 0.0
+        if row < X.n_rows:
+            score = intercept
+            for k in range(starts[row], starts[row + 1]):
+                score = fma(values[k], w[indices[np.uint64(k)]], score)
+        out[row] = score
+
+
+@routine
+def _project_sparse(
+    X: Rows, factors: View, start: int, stop: int, out: View, squared: bool
+) -> None:
+    values, indices, starts = X.values, X.indices, X.starts
+    summed = 0.0
+    for row in range(start, min(stop, X.n_rows)):
+        factor = factors[row]
+        summed += factor
+        for k in range(starts[row], starts[row + 1]):
+            value, j = values[k], indices[np.uint64(k)]
+            out[j] = fma(value * value if squared else value, factor, out[j])
+    if len(out) > X.n_features:
+        out[X.n_features] += summed
+
+
+@inline
+def dense_rows(values: View, indices: np.ndarray, starts: np.ndarray, n: int, width: int) -> Rows:
+    return Rows(_multiply_dense, _project_dense, values, indices, starts, n, width)
+
+
+@inline
+def sparse_rows(values: View, indices: np.ndarray, starts: np.ndarray, n: int, width: int) -> Rows:
+    return Rows(_multiply_sparse, _project_sparse, values, indices, starts, n, width)

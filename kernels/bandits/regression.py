@@ -1,0 +1,103 @@
+"""The batch fit's entry points, for a model that is not a bandit's arm.
+
+`prior` holds a `Normal`, and `memory` a fit's `Work` with the rewards, weights and starting mean
+filled in. The posterior is left at the end of `memory`.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from fastbandit.kernels.bandits import fit
+from fastbandit.kernels.bandits.matrices import columns
+from fastbandit.kernels.bandits.newton import Work, iterate, open_work
+from fastbandit.kernels.bandits.normal import open_normal
+from fastbandit.kernels.bandits.runs import dot, padded
+from fastbandit.kernels.jit import inline, kernel, specialised
+from fastbandit.kernels.lanes import flat
+
+TOLERANCE = 1e-5
+
+
+@inline
+def _checked(status: int, work: Work) -> int:
+    finite = math.isfinite(dot(work.posterior.mean, work.posterior.pivots))
+    return status if finite else fit.NOT_FINITE
+
+
+@kernel
+def fit_columns(prior: np.ndarray, memory: np.ndarray, n_rows: int, n_dims: int, slow: bool) -> int:
+    """The padded columns come first in `memory`. `slow` says not to try conjugate gradients."""
+    full, height, numbers = len(prior) > 2 * n_dims, padded(n_rows), flat(memory, 1)
+    X = columns(numbers[: height * n_dims], n_rows, height)
+    work = open_work(numbers[height * n_dims :], n_rows, n_dims, fit.is_factored(n_dims, full))
+    passes = 0 if slow else fit.patience(n_rows, n_dims, full)
+    normal = open_normal(flat(prior, 1), n_dims, full)
+    return _checked(fit.update(X, normal, work, TOLERANCE, passes), work)
+
+
+@functools.cache
+def row_fitter(open_rows: Callable) -> Callable:
+    """The kernel that fits a diagonal model to `dense_rows` or `sparse_rows` where they lie."""
+
+    def fit_rows(
+        prior: np.ndarray,
+        memory: np.ndarray,
+        n_rows: int,
+        n_dims: int,
+        values: np.ndarray,
+        indices: np.ndarray,
+        starts: np.ndarray,
+        n_features: int,
+        passes: int,
+    ) -> int:
+        X = open_rows(flat(values, 1), indices, starts, n_rows, n_features)
+        normal = open_normal(flat(prior, 1), n_dims, False)
+        work = open_work(flat(memory, 1), n_rows, n_dims, False)
+        status = fit.find_mode(iterate, X, normal, work, TOLERANCE, passes)
+        fit.add_curvature(X, normal, work)
+        return _checked(status, work)
+
+    return specialised(fit_rows, open_rows)
+
+
+@functools.cache
+def row_evaluator(open_rows: Callable) -> Callable:
+    """The kernel that gives the loss at the starting mean, and writes its gradient over that."""
+
+    def evaluate(
+        prior: np.ndarray,
+        memory: np.ndarray,
+        n_rows: int,
+        n_dims: int,
+        values: np.ndarray,
+        indices: np.ndarray,
+        starts: np.ndarray,
+        n_features: int,
+    ) -> float:
+        X = open_rows(flat(values, 1), indices, starts, n_rows, n_features)
+        normal = open_normal(flat(prior, 1), n_dims, len(prior) > 2 * n_dims)
+        work = open_work(flat(memory, 1), n_rows, n_dims, False)
+        loss = fit.loss(X, normal, work)
+        fit.find_downhill(X, work)
+        for j in range(n_dims):
+            work.posterior.mean[j] = -work.downhill[j]
+        return loss
+
+    return specialised(evaluate, open_rows)
+
+
+@kernel
+def find_other(labels: np.ndarray) -> int:
+    """Where a second value first comes: 0 if there is none, and −1 if there is a third, or NaN."""
+    other = 0
+    while other < len(labels) and labels[other] == labels[0]:
+        other += 1
+    if other == len(labels):
+        return 0
+    first, second, strays = labels[0], labels[other], 0
+    for label in labels:
+        strays += (label != first) & (label != second)
+    return -1 if strays else other
