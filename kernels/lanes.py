@@ -147,12 +147,13 @@ def gather(table: np.ndarray, rows: Value, column: int) -> Value:
 
 
 def _emit_prefetch(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    int32 = ir.IntType(32)
     index = vector.convert(builder, values[1], signature.args[1], types.intp)
     offset = builder.mul(index, index.type(signature.args[0].stride))
     address = builder.gep(builder.extract_value(values[0], 0), [offset])
-    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
     hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(hint, [builder.bitcast(address, cgutils.voidptr_t), *map(_INT32, (0, 3, 1))])
+    builder.call(hint, [builder.bitcast(address, cgutils.voidptr_t), *map(int32, (0, 3, 1))])
     return context.get_dummy_value()
 
 
