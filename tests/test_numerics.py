@@ -123,3 +123,19 @@ def test_width_changes_no_bit(dtype):
 
 def test_total_sums_the_lanes():
     assert numba.njit(lambda x: total(flat(x, 8)[2]))(np.arange(10.0)) == sum(range(2, 10))
+
+
+@pytest.mark.parametrize("dtype", PRECISIONS)
+def test_gamma_distribution(dtype):
+    @numba.njit
+    def fill(words, shape, out):
+        target = lanes_of(out, 0, 16, 16)
+        stream = (lanes_of(words, 0, 16, 16), like(target, 0.0))
+        for i in range(len(target)):
+            target[i] = random.gamma(stream, like(target, shape))
+
+    words = random.seed_words(0, (), np.arange(16)).T[None].copy()
+    for shape in (0.25, 1.0, 2.5, 30.0, 250_000.0, *([1e8] if dtype == np.float64 else [])):
+        out = np.empty((1, 10_000, 16), dtype)
+        fill(words, shape, out)
+        assert stats.kstest(out.ravel().astype(float), stats.gamma(shape).cdf).pvalue > 0.001

@@ -1,0 +1,49 @@
+"""The problems on which defaults are chosen, and the others on which they are checked."""
+
+import numpy as np
+from scipy.special import expit
+from sklearn import datasets
+from sklearn.preprocessing import scale
+
+import fastbandit as fb
+from bench.data import available
+
+
+def tuning(folder):
+    yield "10 arms, 10 features", fb.ContextualMAB.random(10, 10, scale=0.5, contexts="normal")
+    yield "5 arms, correlated", fb.ContextualMAB.random(5, 10, scale=0.5, contexts=_correlated(10))
+    yield "5% click rate", fb.ContextualMAB.random(5, 8, intercepts=-3.3)
+    yield "two-arm experiment", fb.ContextualMAB()
+    X, y = datasets.load_digits(return_X_y=True)
+    yield "digits, 0 to 1", fb.DatasetBandit(X / 16, y)
+    yield from _tables(folder, raw=["mushroom", "wine"], standardised=["wdbc", "waveform"])
+
+
+def checking(folder):
+    yield "20 arms, 5 features", fb.ContextualMAB.random(20, 5, scale=2)
+    yield "3 arms, 50 features", fb.ContextualMAB.random(3, 50, scale=0.3, contexts="normal")
+    yield (
+        "2% click rate",
+        fb.ContextualMAB.random(3, 4, contexts="normal", scale=0.5, intercepts=-4.3),
+    )
+    yield "curved rewards", fb.CustomBandit(_curved, 4, 6)
+    yield "iris, unscaled", fb.DatasetBandit(*datasets.load_iris(return_X_y=True))
+    raw = ["german", "heart-statlog", "zoo"]
+    yield from _tables(folder, raw=raw, standardised=["ionosphere", "sonar"])
+
+
+def _tables(folder, raw, standardised):
+    for name, X, y in available(raw + standardised, folder):
+        label = f"{name}, unscaled" if name in raw else f"{name}, standardised"
+        yield label, fb.DatasetBandit(X if name in raw else scale(X), y)
+
+
+def _correlated(n_features):
+    rng = np.random.default_rng(0)
+    return 0.9 * rng.normal(size=(10_000, 1)) + 0.44 * rng.normal(size=(10_000, n_features))
+
+
+def _curved(rng, rounds):
+    contexts = rng.normal(size=(rounds, 6))
+    hidden = np.tanh(contexts @ rng.normal(size=(6, 8)))
+    return contexts, expit(hidden @ rng.normal(0, 0.6, size=(8, 4)))

@@ -1,0 +1,44 @@
+import os
+import signal
+import threading
+import time
+
+import joblib
+import pandas as pd
+import pytest
+
+import fastbandit as fb
+
+distributed = pytest.importorskip("distributed")
+
+
+def test_a_cluster_gives_the_same_study_though_a_worker_is_killed():
+    arguments = ([fb.ThompsonSamplingLR(), fb.BetaTS()], fb.ContextualMAB.random(3, 2), 500, 20_000)
+    local = fb.simulate(*arguments)
+    cluster = distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    killed, finished = [], threading.Event()
+    with cluster, distributed.Client(cluster) as client:
+        process_ids = client.run(os.getpid)
+
+        def kill_a_busy_worker():
+            while not killed and not finished.is_set():
+                busy = [worker for worker, tasks in client.processing().items() if tasks]
+                if busy:
+                    os.kill(process_ids[busy[0]], getattr(signal, "SIGKILL", signal.SIGTERM))
+                    killed.append(busy[0])
+                time.sleep(0.01)
+
+        killer = threading.Thread(target=kill_a_busy_worker)
+        killer.start()
+        try:
+            with joblib.parallel_config(backend="dask"):
+                spread = fb.simulate(*arguments)
+        finally:
+            finished.set()
+            killer.join()
+        assert killed
+        assert killed[0] not in client.run(os.getpid)
+    pd.testing.assert_frame_equal(spread.final_regret, local.final_regret, check_exact=True)
+    pd.testing.assert_frame_equal(spread.regret, local.regret, check_exact=True)

@@ -1,0 +1,115 @@
+import importlib
+import sys
+
+import numpy as np
+import pytest
+
+import fastbandit as fb
+from fastbandit.extend import CountPolicy, Rule
+
+ARMS = fb.BernoulliBandit([0.2, 0.8])
+
+
+def policy_with(score):
+    class Own(CountPolicy):
+        def rule(self):
+            return Rule(score), ()
+
+    return Own()
+
+
+def late_best_rate(policy):
+    return fb.simulate(policy, ARMS, 100, 50).summary()["late_best_rate"].item()
+
+
+def test_an_edit_in_a_notebook_is_never_run_stale():
+    notebook = {"__name__": "__main__"}
+    exec(
+        "SIGN = 1.0\n"
+        "def value(mean): return SIGN * mean\n"
+        "def score(mean, variance, level, settings, stream): return value(mean) + 3 * variance",
+        notebook,
+    )
+    policy = policy_with(notebook["score"])
+    study = fb.simulate({"own": policy}, ARMS, 100, 50)
+    assert study.summary()["late_best_rate"].item() > 0.9
+    exec("SIGN = -1.0", notebook)
+    assert late_best_rate(policy) < 0.1
+    with pytest.raises(RuntimeError, match="your own code has changed"):
+        study.episode("own")
+    exec("def value(mean): return -SIGN * mean", notebook)
+    assert late_best_rate(policy) > 0.9
+
+
+def test_an_edit_in_a_reloaded_module_is_never_run_stale(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (tmp_path / "own_helper.py").write_text("def value(mean): return mean")
+    (tmp_path / "own_rule.py").write_text(
+        "import own_helper\n"
+        "def score(mean, variance, level, settings, stream):\n"
+        "    return own_helper.value(mean) + 3 * variance"
+    )
+    policy = policy_with(importlib.import_module("own_rule").score)
+    assert late_best_rate(policy) > 0.9
+    (tmp_path / "own_helper.py").write_text("def value(mean): return -mean")
+    importlib.reload(sys.modules["own_helper"])
+    assert late_best_rate(policy) < 0.1
+
+
+class Alternating:
+    def __init__(self, seed):
+        self.updates = 0
+
+    def choose(self, x):
+        return self.updates // 4 % 2
+
+    def update(self, arm, reward, x):
+        self.updates += 1
+
+
+def test_a_python_policy_stands_beside_ours_and_hears_late():
+    study = fb.simulate([Alternating, fb.Uniform()], fb.ContextualMAB(), 24, 20, batch_size=12)
+    own, ours = study.episode("Alternating", 19), study.episode("Uniform", 19)
+    np.testing.assert_array_equal(own.arms, [0] * 12 + [1] * 12)
+    np.testing.assert_array_equal(own.contexts, ours.contexts)
+    assert own.posteriors is None
+
+
+@pytest.mark.parametrize("arm", [2, -1, 0.5, "a", None])
+def test_a_python_policy_must_choose_an_arm(arm):
+    class Wrong(Alternating):
+        def choose(self, x):
+            return arm
+
+    with pytest.raises(ValueError, match="not an arm from 0 to 1"):
+        fb.simulate(Wrong, ARMS, 5, 2)
+
+
+def test_a_numpy_world_is_played_as_generated():
+    def generate(rng, rounds):
+        x = rng.normal(size=(rounds, 1))
+        means = np.hstack([x, -x])
+        return x, means, means + 10
+
+    env = fb.CustomBandit(generate, 2, 1, reward_range=None)
+    study = fb.simulate({"it": fb.Uniform()}, env, 50, 20)
+    episode = study.episode("it", 18)
+    signs = 1 - 2 * episode.arms
+    np.testing.assert_array_equal(episode.rewards, signs * episode.contexts[:, 0] + 10)
+    assert study.final_regret["it"].nunique() == 20
+
+
+@pytest.mark.parametrize(
+    ("made", "cause"),
+    [
+        (np.zeros((5, 1)), "must return"),
+        ((np.zeros((4, 1)), np.zeros((5, 2))), r"contexts from generate have shape \(4, 1\)"),
+        ((np.zeros((5, 1)), np.full((5, 2), np.nan)), "means from generate holds NaN"),
+        ((np.zeros((5, 1)), np.full((5, 2), 2)), "return the rewards too"),
+        ((np.zeros((5, 1)), np.ones((5, 2)), np.full((5, 2), 2)), "outside reward_range"),
+    ],
+)
+def test_a_numpy_world_is_checked(made, cause):
+    with pytest.raises(ValueError, match=cause):
+        fb.simulate(fb.Uniform(), fb.CustomBandit(lambda rng, rounds: made, 2, 1), 5, 2)
