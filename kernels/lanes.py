@@ -131,8 +131,7 @@ def _emit_gather(context: Any, builder: Any, signature: Any, values: Any) -> Any
     column = vector.convert(builder, values[2], signature.args[2], types.intp)
     vector.check_bounds(context, builder, column, n_columns)
     numbers = []
-    indices = vector.convert(builder, values[1], rows, vector.Vector(types.int32, width_of(rows)))
-    for index in vector.split_lanes(builder, indices):
+    for index in vector.split_lanes(builder, _as_indices(builder, values[1], rows)):
         row = builder.zext(index, n_rows.type)
         vector.check_bounds(context, builder, row, n_rows)
         start = builder.gep(array.data, [builder.mul(row, n_columns)])
@@ -160,6 +159,54 @@ def _emit_prefetch(context: Any, builder: Any, signature: Any, values: Any) -> A
 @_compiled_as(lambda view, index: types.none, _emit_prefetch)
 def prefetch(view: View, index: int) -> None:
     """Hint that an item will soon be read. It is not read now, so it may lie out of bounds."""
+
+
+def _as_indices(builder: Any, value: Any, kind: Any) -> Any:
+    return vector.convert(builder, value, kind, vector.Vector(types.int32, width_of(kind)))
+
+
+def _emit_item_at(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    view = signature.args[0]
+    data, length = (builder.extract_value(values[0], field) for field in (0, 1))
+    numbers = []
+    indices = _as_indices(builder, values[1], signature.args[1])
+    for lane, index in enumerate(vector.split_lanes(builder, indices)):
+        index = builder.zext(index, length.type)
+        vector.check_bounds(context, builder, index, length)
+        offset = builder.add(
+            builder.mul(index, index.type(view.stride)), index.type(lane * view.spacing)
+        )
+        numbers.append(builder.load(builder.gep(data, [offset], inbounds=True)))
+    return vector.join_lanes(builder, numbers)
+
+
+@_compiled_as(lambda view, index: vector.value_type(view.element, view.width), _emit_item_at)
+def item_at(view: View, index: Value) -> Value:
+    """Read a view, each lane at its own index."""
+    return view[int(index)]
+
+
+def _emit_first_index(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    index = _as_indices(builder, values[0], signature.args[0])
+    if (width := width_of(signature.args[0])) > 1:
+        lane = builder.cttz(builder.bitcast(values[1], ir.IntType(width)), cgutils.true_bit)
+        index = builder.extract_element(index, lane)
+    return builder.zext(index, cgutils.intp_t)
+
+
+@_compiled_as(lambda index, mask: types.intp, _emit_first_index)
+def first_index(index: Value, mask: Mask) -> int:
+    """The whole number in the first lane where `mask` holds, as it must in one."""
+    return int(index)
+
+
+@_compiled_as(
+    lambda model: types.intp,
+    lambda context, builder, signature, values: cgutils.intp_t(width_of(signature.args[0])),
+)
+def n_lanes(model: Any) -> int:
+    """The width of a value or view."""
+    return 1
 
 
 # Choosing and converting
@@ -262,10 +309,17 @@ def maximum(a: Value, b: Value) -> Value:
 def _emit_polynomial(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     kind, listed = signature.args
     terms = cgutils.unpack_tuple(builder, values[1])
-    *rest, result = vector.converted(builder, terms, listed, kind)
-    for term in reversed(rest):
-        result = vector.call_llvm(builder, "fmuladd", kind, result, values[0], term)
-    return result
+    # Estrin's scheme: its chain of dependent steps is far shorter than Horner's.
+    terms, power = vector.converted(builder, terms, listed, kind), values[0]
+    while len(terms) > 1:
+        terms = [
+            vector.call_llvm(builder, "fmuladd", kind, terms[i + 1], power, terms[i])
+            if i + 1 < len(terms)
+            else terms[i]
+            for i in range(0, len(terms), 2)
+        ]
+        power = builder.fmul(power, power)
+    return terms[0]
 
 
 @_compiled_as(lambda x, coefficients: x, _emit_polynomial)

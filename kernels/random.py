@@ -19,6 +19,7 @@ from fastbandit.kernels.lanes import (
     is_single,
     like,
     maximum,
+    minimum,
     polynomial,
     signed,
     sqrt,
@@ -94,24 +95,46 @@ def normal(stream: Stream, active: Mask) -> Value:
 
 
 @inline
-def gamma(stream: Stream, shape: Value) -> Value:
-    """A gamma number of scale 1, by Marsaglia and Tsang's rejection."""
-    small = shape < 1.0
-    centre = where(small, shape + 1.0, shape) - 1 / 3
-    spread = 1.0 / sqrt(9.0 * centre)
-    result, wanted = centre, centre > 0.0
+def beta_odds(stream: Stream, first: Value, second: Value) -> Value:
+    """x/(1 − x) for x from Beta(first, second): a ratio of two gamma numbers.
+
+    They come by Marsaglia and Tsang's rejection, and are accepted or rejected together.
+    """
+    small = minimum(first, second) < 1.0
+    a, b = _gamma_centre(first), _gamma_centre(second)
+    a_spread, b_spread = (1 / 3) / sqrt(a), (1 / 3) / sqrt(b)
+    roots, wanted = a, a > 0.0
     while any_lane(wanted):
-        deviate, chance = normal(stream, wanted), uniform(stream, wanted)
-        shift = deviate * spread
-        cube = (1.0 + shift) * (1.0 + shift) * (1.0 + shift)
-        result = where(wanted, centre * cube, result)
-        # The log of the chance to accept is above −1.5·centre·shift⁴ when shift > −½. This spares
-        # nearly all the logarithms, whose difference would lose its digits at large shapes.
-        square = shift * shift
-        wanted = wanted & ((shift < -0.5) | (chance > fma(-1.5 * centre, square * square, 1.0)))
+        a_shift, b_shift = normal(stream, wanted) * a_spread, normal(stream, wanted) * b_spread
+        chance = uniform(stream, wanted)
+        roots = where(wanted, (1.0 + a_shift) / (1.0 + b_shift), roots)
+        # A bound spares nearly all the logarithms, which would lose their digits at large shapes.
+        lowest = minimum(a_shift, b_shift)
+        bound = fma(a, _fourth_power(a_shift), b * _fourth_power(b_shift))
+        wanted = wanted & ((1.0 - chance) * (1.0 + minimum(lowest, 0.0)) < 0.75 * bound)
         if any_lane(wanted):
-            limit = fma(centre, 1.0 - cube + log(maximum(cube, 1e-30)), 0.5 * deviate * deviate)
-            wanted = wanted & ((shift <= -1.0) | (log(chance) >= limit))
+            limit = fma(a, _log_acceptance(a_shift), b * _log_acceptance(b_shift))
+            wanted = wanted & ((lowest <= -1.0) | (log(chance) >= limit))
+    odds = roots * roots * roots * (a / b)
     if any_lane(small):
-        result = where(small, result * exp(log(uniform(stream, small)) / shape), result)
-    return result
+        # Gamma(s) is Gamma(s + 1) times a uniform number to the power 1/s.
+        boost = where(first < 1.0, log(uniform(stream, small)) / first, 0.0)
+        boost -= where(second < 1.0, log(uniform(stream, small)) / second, 0.0)
+        odds = where(small, odds * exp(boost), odds)
+    return odds
+
+
+@inline
+def _gamma_centre(shape: Value) -> Value:
+    return where(shape < 1.0, shape + 1.0, shape) - 1 / 3
+
+
+@inline
+def _fourth_power(x: Value) -> Value:
+    return (x * x) * (x * x)
+
+
+@inline
+def _log_acceptance(shift: Value) -> Value:
+    """Per unit of centre. It is above −¾·shift⁴/(1 + min(shift, 0))."""
+    return 3.0 * log(maximum(1.0 + shift, 1e-30)) - shift * polynomial(shift, (3.0, -1.5, 1.0))

@@ -126,16 +126,17 @@ def test_total_sums_the_lanes():
 
 
 @pytest.mark.parametrize("dtype", PRECISIONS)
-def test_gamma_distribution(dtype):
+def test_beta_distribution(dtype):
     @numba.njit
-    def fill(words, shape, out):
+    def fill(words, first, second, out):
         target = lanes_of(out, 0, 16, 16)
         stream = (lanes_of(words, 0, 16, 16), like(target, 0.0))
         for i in range(len(target)):
-            target[i] = random.gamma(stream, like(target, shape))
+            target[i] = random.beta_odds(stream, like(target, first), like(target, second))
 
     words = random.seed_words(0, (), np.arange(16)).T[None].copy()
-    for shape in (0.25, 1.0, 2.5, 30.0, 250_000.0, *([1e8] if dtype == np.float64 else [])):
-        out = np.empty((1, 10_000, 16), dtype)
-        fill(words, shape, out)
-        assert stats.kstest(out.ravel().astype(float), stats.gamma(shape).cdf).pvalue > 0.001
+    most = 1e8 if dtype == np.float64 else 250_000.0
+    for shapes in ((1.0, 1.0), (0.25, 3.0), (2.5, 0.5), (30.0, 4.0), (1.0, most), (most, most / 3)):
+        out = np.empty((1, 20_000, 16), dtype)
+        fill(words, *shapes, out)
+        assert stats.kstest(out.ravel().astype(float), stats.betaprime(*shapes).cdf).pvalue > 0.001

@@ -56,7 +56,7 @@ class Card(Device):
         if start == stop:
             return
         n_marks, n_slots = int(stop - start), min(count, _MOST_SLOTS)
-        sums = self._empty((2, n_marks, n_slots), np.float64)
+        sums = self.empty((2, n_marks, n_slots), np.float64)
         self.launcher(threads.sum_slots)(0, n_marks * n_slots, curves, count, sums)
         self.launcher(threads.sum_marks)(0, n_marks, curves, count, sums, moments, start)
 
@@ -71,12 +71,12 @@ class Card(Device):
                 f"{total / 1e9:,.1f} GB; use fewer arms or features, or a smaller buffer"
             )
 
-    def _empty(self, shape: tuple[int, int, int], dtype: type) -> Buffer:
+    def empty(self, shape: tuple[int, int, int], dtype: type) -> Buffer:
         with _allocating(math.prod(shape) * np.dtype(dtype).itemsize):
             return cuda.device_array(shape, dtype)
 
     def _filled(self, shape: tuple[int, int, int], row: np.ndarray) -> Buffer:
-        array = self._empty(shape, row.dtype.type)
+        array = self.empty(shape, row.dtype.type)
         n_threads = min(math.prod(shape), _MOST_FILLERS)
         self.launcher(threads.fill)(0, n_threads, array, self.put(row), n_threads)
         return array

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastbandit.bandits.device import CPU, Buffer, Device, aligned_zeros
+from fastbandit.bandits.device import CPU, Buffer, Device
 from fastbandit.kernels.random import seed_words
 
 
@@ -48,6 +48,10 @@ class Cohort:
         """A blocks × items × lanes array on the device."""
         return self.device.zeros((self.n_blocks, n_items, self.width), dtype or self.dtype)
 
+    def empty(self, n_items: int) -> Buffer:
+        """Like `zeros`, for an array that is written before it is read."""
+        return self.device.empty((self.n_blocks, n_items, self.width), self.dtype)
+
     def repeated(self, row: np.ndarray) -> Buffer:
         """The same items in every lane."""
         return self.device.repeated(row.astype(self.dtype), self.n_blocks, self.width)
@@ -67,6 +71,6 @@ class Cohort:
         return [np.random.default_rng(words) for words in self.seeds(purpose)[: self.count]]
 
     def streams(self, purpose: Purpose) -> Buffer:
-        words = aligned_zeros((self.n_blocks, 4, self.width), np.uint32)
+        words = CPU.empty((self.n_blocks, 4, self.width), np.uint32)
         words.transpose(0, 2, 1)[:] = self.seeds(purpose).reshape(self.n_blocks, self.width, 4)
         return self.device.put(words)

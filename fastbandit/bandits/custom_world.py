@@ -9,7 +9,9 @@ import numpy as np
 from fastbandit.bandits.cohort import Cohort, Purpose
 from fastbandit.bandits.environment import Environment, Writer
 from fastbandit.bandits.limits import MAX_ARMS, MAX_FEATURES, bounded_array
+from fastbandit.bandits.tape import Tape
 from fastbandit.checks import whole_number
+from fastbandit.kernels.bandits.play import LISTED
 
 
 class CustomBandit(Environment):
@@ -44,22 +46,30 @@ class CustomBandit(Environment):
         return None
 
     def state_size(self, rounds: int) -> int:
-        return rounds * (self.n_features + 2 * self.n_arms)
+        return rounds * (self.n_features + 2 + self.tape_step)
+
+    @property
+    def tape_step(self) -> int:
+        return 2 * self.n_arms
 
     def writer(self, cohort: Cohort, rounds: int) -> Writer:
         episodes = [self._episode(rng, rounds) for rng in cohort.generators(Purpose.WORLD)]
 
-        def write(tape: np.ndarray, first_round: int, n_rounds: int) -> None:
-            for index, episode in enumerate(episodes):
-                fields = episode[first_round : first_round + n_rounds].ravel()
-                tape[index // cohort.width, : len(fields), index % cohort.width] = fields
+        def write(tape: Tape, first_round: int, n_rounds: int) -> None:
+            tape.step, tape.payout = self.tape_step, LISTED
+            for part, array in enumerate((tape.rounds, tape.means)):
+                array[-1] = 0.0  # for the spare lanes
+                for index, episode in enumerate(episodes):
+                    items = episode[part][first_round : first_round + n_rounds].ravel()
+                    array[index // cohort.width, : len(items), index % cohort.width] = items
 
         return write
 
     def __repr__(self) -> str:
         return f"CustomBandit({self.n_arms:,} arms, {self.n_features:,} features)"
 
-    def _episode(self, rng: np.random.Generator, rounds: int) -> np.ndarray:
+    def _episode(self, rng: np.random.Generator, rounds: int) -> tuple[np.ndarray, np.ndarray]:
+        """The items of a tape's `rounds` and of its `means`."""
         made = self.generate(rng, rounds)
         if not isinstance(made, tuple | list) or len(made) not in (2, 3):
             raise ValueError("generate must return (contexts, means) or (contexts, means, rewards)")
@@ -74,7 +84,9 @@ class CustomBandit(Environment):
         low, high = self.reward_range
         if rewards.min() < low or rewards.max() > high:
             raise ValueError(f"generate gave rewards outside reward_range, {low:g} to {high:g}")
-        return np.hstack([contexts, means, rewards])
+        return np.column_stack([contexts, np.zeros(rounds), means.max(axis=1)]), np.hstack(
+            [means, rewards]
+        )
 
 
 def _checked(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:

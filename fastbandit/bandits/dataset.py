@@ -8,7 +8,9 @@ import numpy as np
 from fastbandit.bandits.cohort import Cohort, Purpose
 from fastbandit.bandits.environment import Environment, Table, Writer, beyond_single
 from fastbandit.bandits.limits import MAX_ARMS, bounded_array
+from fastbandit.bandits.tape import Tape
 from fastbandit.checks import flag, whole_number
+from fastbandit.kernels.bandits.play import WITH_NOISE
 from fastbandit.kernels.bandits.worlds import dataset_world
 
 
@@ -80,7 +82,12 @@ class DatasetBandit(Environment):
         kernel, words = cohort.kernel(dataset_world), cohort.streams(Purpose.WORLD)
         tables = (table.in_precision(cohort.dtype) for table in (self._contexts, self._outcomes))
         world = (*map(cohort.device.put, tables), self.labelled, self.n_arms, self.with_replacement)
-        return lambda tape, *span: kernel(tape, words, *span, *world)
+
+        def write(tape: Tape, first_round: int, n_rounds: int) -> None:
+            tape.step, tape.payout = self.tape_step, WITH_NOISE  # of 0
+            kernel(tape.rounds, tape.means, words, first_round, n_rounds, *world)
+
+        return write
 
     def __repr__(self) -> str:
         rows = len(self.X)

@@ -36,12 +36,15 @@ class Device:
         """The reverse of `put`."""
         return buffer
 
+    def empty(self, shape: tuple[int, int, int], dtype: type) -> Buffer:
+        return _aligned(np.empty, shape, dtype)
+
     def zeros(self, shape: tuple[int, int, int], dtype: type) -> Buffer:
-        return aligned_zeros(shape, dtype)
+        return _aligned(np.zeros, shape, dtype)
 
     def repeated(self, row: np.ndarray, n_blocks: int, width: int) -> Buffer:
         """A blocks × items × lanes array with `row` in every lane."""
-        array = aligned_zeros((n_blocks, len(row), width), row.dtype.type)
+        array = self.empty((n_blocks, len(row), width), row.dtype.type)
         array[:] = row[:, None]
         return array
 
@@ -67,9 +70,9 @@ def open_card() -> "Card":
     return card.current()
 
 
-def aligned_zeros(shape: tuple[int, int, int], dtype: type) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
+def _aligned(allocate: Callable, shape: tuple[int, int, int], dtype: type) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector straddles two."""
     n_bytes = shape[0] * shape[1] * shape[2] * np.dtype(dtype).itemsize
-    raw = np.zeros(n_bytes + 64, np.uint8)
+    raw = allocate(n_bytes + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + n_bytes].view(dtype).reshape(shape)

@@ -8,12 +8,13 @@ import numpy as np
 
 from fastbandit.bandits.cohort import Cohort
 from fastbandit.bandits.settings import Settings
+from fastbandit.bandits.tape import Tape
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # write(tape, first_round, n_rounds) is called for one run of rounds after another.
-Writer = Callable[[np.ndarray, int, int], None]
+Writer = Callable[[Tape, int, int], None]
 
 
 class Environment(Settings):
@@ -34,6 +35,11 @@ class Environment(Settings):
     def state_size(self, rounds: int) -> int:
         """How many numbers the writer keeps for each episode."""
         return 0
+
+    @property
+    def tape_step(self) -> int:
+        """The most numbers that a round takes in a tape's `means`."""
+        return self.n_arms
 
     @property
     def cost(self) -> float:

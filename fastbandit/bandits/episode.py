@@ -161,8 +161,9 @@ class Episode:
 
 def replay(design: Design, name: str, index: int) -> Episode:
     env, rounds = design.env, design.rounds
-    n_fields = env.n_features + 2 * env.n_arms
-    require_memory(16 * rounds * (n_fields + 3), "this replay", "replay a shorter study")
+    require_memory(
+        8 * rounds * (env.n_features + env.n_arms + 5), "this replay", "replay a shorter study"
+    )
     group = tasks.group(design, (name,))
     cohort = group.cohort(design, index, 1)
     player = new_player(design, name, cohort)
@@ -170,9 +171,10 @@ def replay(design: Design, name: str, index: int) -> Episode:
     state_size = player.blueprint.state_size if isinstance(player, Player) else 0
     most = min(_MOST_SNAPSHOTS, max(_SNAPSHOT_NUMBERS // state_size, 1)) if state_size else 1
     snapshots = thinned_rounds(rounds, most)
-    chunk = min(group.chunk, int(snapshots[0]))
+    chunk = min(group.chunk, int(snapshots[0]), max(2**20 // env.n_arms, 1))
     stage = Stage(design, cohort, chunk)
-    record, arms = np.empty((rounds, n_fields), cohort.dtype), np.empty(rounds, np.intp)
+    contexts, expected = np.empty((rounds, env.n_features)), np.empty((rounds, env.n_arms))
+    results = np.empty((rounds, 3))
     states = np.empty((len(snapshots), state_size))
 
     start = 0
@@ -180,24 +182,22 @@ def replay(design: Design, name: str, index: int) -> Episode:
         for first, n_rounds in design.spans(start, stop, chunk):
             stage.write(stage.tape, first, n_rounds)
             player.play(stage.tape, stage.played, first, n_rounds)
-            tape, played = map(cohort.device.get, (stage.tape, stage.played))
-            record[first : first + n_rounds] = tape[0, :, 0].reshape(-1, n_fields)[:n_rounds]
-            arms[first : first + n_rounds] = played[0, :n_rounds, 0]
+            span = slice(first, first + n_rounds)
+            contexts[span], expected[span], _ = stage.tape.read(0, n_rounds)
+            results[span] = cohort.device.get(stage.played)[0, : 3 * n_rounds, 0].reshape(-1, 3)
         if isinstance(player, Player):
             states[snapshot] = player.states()[0]
         start = stop
 
-    contexts, expected, paid = np.split(record, [env.n_features, n_fields - env.n_arms], axis=1)
-    chosen = np.arange(rounds), arms
-    regret = expected.max(axis=1) - expected[chosen]  # in the tape's precision, as it was tallied
+    arms, regret, rewards = results.T
     return Episode(
         name,
         index,
         env.arms,
-        contexts.astype(float),
-        expected.astype(float),
-        arms,
-        paid[chosen].astype(float),
-        regret.astype(float),
+        contexts,
+        expected,
+        arms.astype(np.intp),
+        rewards,
+        regret,
         Posteriors(player.blueprint, snapshots, states) if isinstance(player, Player) else None,
     )

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fastbandit.bandits.cohort import Cohort, Purpose
-from fastbandit.bandits.environment import Environment
 from fastbandit.bandits.settings import Settings
+from fastbandit.bandits.tape import Tape
 
 
 class ExternalPolicy(Settings):
@@ -30,10 +30,8 @@ class ExternalPolicy(Settings):
 
 
 class ExternalPlayer:
-    def __init__(
-        self, policy: ExternalPolicy, env: Environment, batch_size: int, cohort: Cohort
-    ) -> None:
-        self._name, self._env, self._batch_size = policy.name, env, batch_size
+    def __init__(self, policy: ExternalPolicy, batch_size: int, cohort: Cohort) -> None:
+        self._name, self._batch_size = policy.name, batch_size
         # 31 bits, since other libraries refuse more.
         seeds = (cohort.seeds(Purpose.POLICY)[: cohort.count, 0] >> 1).tolist()
         self._objects = [policy.factory(seed) for seed in seeds]
@@ -42,20 +40,23 @@ class ExternalPlayer:
                 raise TypeError(f"{self._name} made {self._objects[0]!r}, which has no {method}()")
         self._pending: list[list[tuple[int, float, np.ndarray]]] = [[] for _ in seeds]
 
-    def play(self, tape: np.ndarray, played: np.ndarray, first_round: int, n_rounds: int) -> None:
-        n_arms, n_features = self._env.n_arms, self._env.n_features
+    def play(self, tape: Tape, played: np.ndarray, first_round: int, n_rounds: int) -> None:
+        played[-1] = 0.0  # for the spare lanes
         for episode, (policy, pending) in enumerate(zip(self._objects, self._pending, strict=True)):
-            block, lane = divmod(episode, tape.shape[2])
-            rounds = tape[block, :, lane].reshape(-1, n_features + 2 * n_arms)[:n_rounds]
-            for turn, fields in enumerate(rounds.astype(np.float64)):
-                arm = policy.choose(fields[:n_features].copy())
-                if not isinstance(arm, numbers.Integral) or not 0 <= int(arm) < n_arms:
-                    raise ValueError(
-                        f"{self._name} chose {arm!r}, not an arm from 0 to {n_arms - 1}"
-                    )
-                played[block, turn, lane] = arm = int(arm)
-                pending.append((arm, float(fields[n_features + n_arms + arm]), fields[:n_features]))
+            contexts, means, rewards = tape.read(episode, n_rounds)
+            arms = []
+            for x, paid in zip(contexts.astype(np.float64), rewards, strict=True):
+                arms.append(self._checked(policy.choose(x.copy()), tape.n_arms))
+                pending.append((arms[-1], float(paid[arms[-1]]), x))
                 if len(pending) == self._batch_size:
                     for feedback in pending:
                         policy.update(*feedback)
                     pending.clear()
+            chosen, (block, lane) = (np.arange(n_rounds), arms), divmod(episode, played.shape[2])
+            results = np.column_stack([arms, means.max(axis=1) - means[chosen], rewards[chosen]])
+            played[block, : results.size, lane] = results.ravel()
+
+    def _checked(self, arm: Any, n_arms: int) -> int:
+        if not isinstance(arm, numbers.Integral) or not 0 <= int(arm) < n_arms:
+            raise ValueError(f"{self._name} chose {arm!r}, not an arm from 0 to {n_arms - 1}")
+        return int(arm)

@@ -10,6 +10,7 @@ from fastbandit.bandits.cohort import Cohort, Purpose
 from fastbandit.bandits.design import Design
 from fastbandit.bandits.device import Buffer
 from fastbandit.bandits.external import ExternalPlayer, ExternalPolicy
+from fastbandit.bandits.tape import Tape
 from fastbandit.kernels.bandits import play
 
 
@@ -20,7 +21,7 @@ class Player:
         if learner.one_lane or blueprint.needs_double:
             width = 1 if learner.one_lane and not device.threaded else cohort.width
             own = dataclasses.replace(cohort, width=width, dtype=np.float64)
-        self._own, self._n_features = own, design.env.n_features
+        self._own = own
         steps = (blueprint.model, blueprint.rule, learner.step)
         self._kernel = own.kernel(lambda *sizes: play.player(*steps, *sizes, cohort.width))
         self._state = own.repeated(blueprint.initial_state())
@@ -33,10 +34,10 @@ class Player:
             own.zeros(design.batch_size * (blueprint.n_dims + 2)),
         )
 
-    def play(self, tape: Buffer, played: Buffer, first_round: int, n_rounds: int) -> None:
-        """Write the arm that each episode chooses in each round of the tape into `played`."""
-        turn = (self._n_features, first_round, n_rounds)
-        self._kernel(*self._arrays, tape, played, *turn)
+    def play(self, tape: Tape, played: Buffer, first_round: int, n_rounds: int) -> None:
+        """Write each episode's arm, regret and reward in each round of the tape into `played`."""
+        sizes = (tape.n_features, tape.step, tape.payout, first_round, n_rounds)
+        self._kernel(*self._arrays, tape.rounds, tape.means, played, *sizes)
 
     def states(self) -> np.ndarray:
         """A copy of each episode's state, a row an episode."""
@@ -54,7 +55,7 @@ class Demands(NamedTuple):
 def new_player(design: Design, name: str, cohort: Cohort) -> Player | ExternalPlayer:
     policy, env = design.policies[name], design.env
     if isinstance(policy, ExternalPolicy):
-        return ExternalPlayer(policy, env, design.batch_size, cohort)
+        return ExternalPlayer(policy, design.batch_size, cohort)
     return Player(policy.blueprint(env.n_arms, env.n_features), design, cohort)
 
 

@@ -9,17 +9,19 @@ from fastbandit.bandits.cohort import Cohort
 from fastbandit.bandits.design import Design
 from fastbandit.bandits.outcome import BAND_EPISODES, Outcome, band_marks
 from fastbandit.bandits.player import new_player
+from fastbandit.bandits.tape import Tape
 from fastbandit.bandits.tasks import Group
 from fastbandit.kernels.bandits import play
 
 
 class Stage:
-    """A world's tape, a chunk of rounds at a time, and the arms that a player chose on it."""
+    """A world's tape, a chunk of rounds at a time, and what a player did on it."""
 
     def __init__(self, design: Design, cohort: Cohort, chunk: int) -> None:
-        self.write = design.env.writer(cohort, design.rounds)
-        self.tape = cohort.zeros(chunk * (design.env.n_features + 2 * design.env.n_arms))
-        self.played = cohort.zeros(chunk)
+        env = design.env
+        self.write = env.writer(cohort, design.rounds)
+        self.tape = Tape(cohort, chunk, env.n_features, env.n_arms, env.tape_step)
+        self.played = cohort.empty(3 * chunk)
 
 
 class Result(NamedTuple):
@@ -61,13 +63,10 @@ class _Ledger:
         design, cohort = self.design, self.cohort
         start, stop = design.marks.searchsorted((first_round + 1, first_round + n_rounds + 1))
         self.tally(
-            stage.tape,
             stage.played,
             self.totals,
             self.curves,
             self.marks[int(start) :],
-            design.env.n_features,
-            design.env.n_arms,
             first_round,
             n_rounds,
             design.late_round,

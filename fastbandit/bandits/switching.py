@@ -6,12 +6,11 @@ import functools
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from fastbandit.bandits.cohort import Cohort
 from fastbandit.bandits.environment import Environment, Writer
 from fastbandit.bandits.limits import MAX_ROUNDS
 from fastbandit.bandits.settings import rebuild
+from fastbandit.bandits.tape import Tape
 from fastbandit.checks import whole_number
 
 
@@ -42,6 +41,10 @@ class SwitchingBandit(Environment):
         return self.phases[0].arms
 
     @property
+    def tape_step(self) -> int:
+        return max(world.tape_step for world in self.phases.values())
+
+    @property
     def cost(self) -> float:
         return max(world.cost for world in self.phases.values())
 
@@ -60,7 +63,7 @@ class SwitchingBandit(Environment):
             _, world, length = reached[phase]
             return world.writer(dataclasses.replace(cohort, phase=phase), length)
 
-        def write(tape: np.ndarray, first_round: int, n_rounds: int) -> None:
+        def write(tape: Tape, first_round: int, n_rounds: int) -> None:
             phase = bisect.bisect(self.switch_rounds, first_round) - 1
             writer_of(phase)(tape, first_round - self.switch_rounds[phase], n_rounds)
 

@@ -63,8 +63,10 @@ def group(design: Design, names: tuple[str, ...]) -> Group:
     env = design.env
     needs = [demands(design, name) for name in names]
     one_lane, cost = needs[0].one_lane, max(need.cost for need in needs)
-    state_bytes = sum(need.n_bytes for need in needs) + 24 * env.state_size(design.rounds)
-    round_bytes = np.dtype(design.world_dtype).itemsize * (env.n_features + 2 * env.n_arms + 1)
+    state_bytes = sum(need.n_bytes for need in needs) + 16 * (
+        env.state_size(design.rounds) + env.n_arms
+    )
+    round_bytes = np.dtype(design.world_dtype).itemsize * (env.n_features + env.tape_step + 5)
     if design.device == "cuda":
         return _card_group(design, names, cost + env.cost, state_bytes, round_bytes)
 

@@ -8,8 +8,9 @@ import numpy as np
 from fastbandit.bandits.cohort import Cohort, Purpose
 from fastbandit.bandits.environment import Environment, Table, Writer, beyond_single
 from fastbandit.bandits.limits import MAX_ARMS, MAX_FEATURES, MAX_MAGNITUDE, bounded_array
+from fastbandit.bandits.tape import Tape
 from fastbandit.checks import one_of, real_number, whole_number
-from fastbandit.kernels.bandits import worlds
+from fastbandit.kernels.bandits import play, worlds
 from fastbandit.memory import require_memory
 
 _SOURCES = {"uniform": worlds.UNIFORM, "normal": worlds.NORMAL, "sine": worlds.CYCLED_ROWS}
@@ -79,6 +80,10 @@ class ScoredWorld(Environment):
         return self.n_arms * (self.n_features + 1)
 
     @property
+    def tape_step(self) -> int:
+        return self.n_arms if self.n_features else 0
+
+    @property
     def cost(self) -> float:
         return super().cost + self.state_size(1) + 20 * self.n_arms * len(self._quadrature())
 
@@ -92,7 +97,13 @@ class ScoredWorld(Environment):
             draw(weights, cohort.streams(Purpose.WEIGHTS), put(centres), put(deviations))
         table = put(self._table.in_precision(cohort.dtype))
         world = (weights, self._source, table, self.payout, self.noise, put(self._quadrature()))
-        return lambda tape, *span: kernel(tape, words, *span, *world)
+
+        def write(tape: Tape, first_round: int, n_rounds: int) -> None:
+            tape.step = self.tape_step
+            tape.payout = play.WITH_NOISE if self.payout == worlds.GAUSSIAN else play.BY_CHANCE
+            kernel(tape.rounds, tape.means, words, first_round, n_rounds, *world)
+
+        return write
 
     def __repr__(self) -> str:
         kind = type(self).__name__ + (".random" if self.weight_scale else "")

@@ -4,10 +4,19 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fastbandit.kernels.bandits import scaling
-from fastbandit.kernels.bandits.choice import Rule, pick
+from fastbandit.kernels.bandits.choice import Rule, no_standings, pick, ranked
 from fastbandit.kernels.bandits.layout import DISCOUNT, RULE_SETTINGS, Agent
 from fastbandit.kernels.jit import inline
-from fastbandit.kernels.lanes import Value, View, any_lane, like, where
+from fastbandit.kernels.lanes import (
+    Value,
+    View,
+    any_lane,
+    first_index,
+    item_at,
+    like,
+    n_lanes,
+    where,
+)
 from fastbandit.kernels.random import Stream
 
 
@@ -30,30 +39,32 @@ class Model(NamedTuple):
     forget: Callable
 
 
-@inline
-def survey(model: Model, agent: Agent, context: View) -> None:
-    """Predict every arm's score into `agent.means` and `agent.variances`."""
-    scaling.apply(agent.scales, context, agent.n_features, agent.x)
-    for arm in range(agent.n_arms):
-        state, memo = agent.arms[arm * agent.arm_size :], agent.memos[arm * agent.memo_size :]
-        agent.means[arm], agent.variances[arm] = model.predict(state, agent.x, memo)
+# With no more arms than this, nearly every arm is played in some lane.
+_FEW_ARMS = 2
 
 
 @inline
-def choose(rule: Rule, agent: Agent, n_arms: int, clock: float, stream: Stream) -> Value:
-    """Choose among the first `n_arms` predictions."""
+def choose(
+    rule: Rule, agent: Agent, n_arms: int, clock: float, stream: Stream, model: Model | None = None
+) -> Value:
+    """Choose among the first `n_arms` predictions; given a model, predict them from `agent.x`."""
     settings, scores = agent.settings[RULE_SETTINGS:], agent.scores[:n_arms]
-    level = rule.level(clock, settings)
+    level, standings = rule.level(clock, settings), no_standings(scores)
     for arm in range(n_arms):
-        scores[arm] = rule.score(agent.means[arm], agent.variances[arm], level, settings, stream)
-    return pick(rule, scores, level, settings, stream)
+        if model is None:
+            mean, variance = agent.means[arm], agent.variances[arm]
+        else:
+            mean, variance = _predict(model, agent, arm)
+        scores[arm] = score = like(scores, rule.score(mean, variance, level, settings, stream))
+        standings = ranked(standings, arm, score)
+    return pick(rule, scores, standings, level, settings, stream)
 
 
 @inline
 def learn(
     model: Model, agent: Agent, context: View, played: Value, reward: Value, surveyed: bool
 ) -> None:
-    """Learn one reward. `surveyed` says that the last step was a survey of this context."""
+    """Learn one reward. `surveyed` says that every arm has just been predicted for this context."""
     x = agent.x
     if scaling.observe(agent.scales, context, len(x) > agent.n_features):
         surveyed = False
@@ -63,21 +74,43 @@ def learn(
             model.forget(agent.arms[arm * agent.arm_size :], len(x), agent.memos, agent.settings)
     if not surveyed:
         scaling.apply(agent.scales, context, agent.n_features, x)
+        waiting = played == played
+        while any_lane(waiting):
+            arm = first_index(played, waiting)
+            _predict(model, agent, arm)
+            waiting = waiting & (played != like(x, arm))
 
-    mean = variance = like(x, 0.0)
-    for arm in range(agent.n_arms):
-        mine = played == like(x, arm)
-        if not surveyed and any_lane(mine):
-            state, memo = agent.arms[arm * agent.arm_size :], agent.memos[arm * agent.memo_size :]
-            agent.means[arm], agent.variances[arm] = model.predict(state, x, memo)
-        mean = where(mine, agent.means[arm], mean)
-        variance = where(mine, agent.variances[arm], variance)
+    mean = of_arm(agent.means, agent.n_arms, played)
+    variance = of_arm(agent.variances, agent.n_arms, played)
     slope, curvature = model.evidence(mean, variance, reward, agent.settings)
-    for arm in range(agent.n_arms):
+    # Visiting each of a few arms in all lanes costs less than mispredicting which were played.
+    every_arm = surveyed and agent.n_arms <= _FEW_ARMS and n_lanes(x) > 1
+    waiting, visited = played == played, 0
+    while visited < agent.n_arms if every_arm else any_lane(waiting):
+        arm = visited if every_arm else first_index(played, waiting)
         mine = played == like(x, arm)
-        if any_lane(mine):
-            state, memo = agent.arms[arm * agent.arm_size :], agent.memos[arm * agent.memo_size :]
-            model.absorb(state, x, memo, where(mine, slope, 0.0), where(mine, curvature, 0.0))
+        state, memo = agent.arms[arm * agent.arm_size :], agent.memos[arm * agent.memo_size :]
+        model.absorb(state, x, memo, where(mine, slope, 0.0), where(mine, curvature, 0.0))
+        waiting, visited = waiting & ~mine, visited + 1
+
+
+@inline
+def of_arm(values: View, n_arms: int, arm: Value) -> Value:
+    """Each lane's value for its own arm."""
+    if n_arms > 12:
+        return item_at(values, arm)
+    value = values[0]
+    for other in range(1, n_arms):
+        value = where(arm == like(arm, other), values[other], value)
+    return value
+
+
+@inline
+def _predict(model: Model, agent: Agent, arm: int) -> tuple[Value, Value]:
+    state, memo = agent.arms[arm * agent.arm_size :], agent.memos[arm * agent.memo_size :]
+    mean, variance = model.predict(state, agent.x, memo)
+    agent.means[arm], agent.variances[arm] = mean, variance
+    return mean, variance
 
 
 # A batch of feedback is a run of rows, each as long as `agent.x` and then the arm and the reward.

@@ -1,19 +1,16 @@
 """What a rule is, and how its scores become a choice."""
 
+import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from fastbandit.kernels.jit import inline
-from fastbandit.kernels.lanes import Value, View, any_lane, like, maximum, where
+from fastbandit.kernels.lanes import Value, View, any_lane, floor, like, maximum, where
 from fastbandit.kernels.random import Stream, uniform
 
 
 @inline
-def share_ties(scores: View, best: Value, ties: Value, level: float, settings: View) -> bool:
-    """The chances of a rule that always plays a highest score."""
-    if any_lane(ties > 1.0):
-        for arm in range(len(scores)):
-            scores[arm] = where(scores[arm] == best, 1.0 / ties, 0.0)
+def always_best(scores: View, best: Value, ties: Value, level: float, settings: View) -> bool:
     return False
 
 
@@ -28,41 +25,59 @@ class Rule(NamedTuple):
     score(mean, variance, level, settings, stream)
         One arm's score.
     chances(scores, best, ties, level, settings)
-        Overwrites the scores with each arm's chance of being played, given the highest score and
-        how many arms have it. Returns whether an arm without the highest score can be played;
-        if not, and no lane has a tie, it may leave the scores alone.
+        Given the highest score and how many arms have it, overwrites the scores with each arm's
+        chance of being played and returns True; or returns False to play a highest score.
     level(clock, settings)
         A number for the whole round, from the number of rewards received.
     """
 
     score: Callable
-    chances: Callable = share_ties
+    chances: Callable = always_best
     level: Callable = rewards_received
 
 
-@inline
-def leader(scores: View) -> tuple[Value, Value, Value]:
-    """The highest score, the first arm with it, and how many have it."""
-    best, first, ties = scores[0], like(scores, 0.0), like(scores, 1.0)
-    for arm in range(1, len(scores)):
-        score = scores[arm]
-        ahead = score > best
-        first = where(ahead, like(scores, arm), first)
-        ties = where(ahead, 1.0, where(score == best, ties + 1.0, ties))
-        best = maximum(score, best)
-    return best, first, ties
+# The standings are the highest score so far, the first arm with it, and how many have it.
+Standings: TypeAlias = tuple[Value, Value, Value]
 
 
 @inline
-def pick(rule: Rule, scores: View, level: float, settings: View, stream: Stream) -> Value:
+def no_standings(scores: View) -> Standings:
+    return like(scores, -math.inf), like(scores, 0.0), like(scores, 0.0)
+
+
+@inline
+def ranked(standings: Standings, arm: int, score: Value) -> Standings:
+    best, first, ties = standings
+    ahead = score > best
+    ties = where(ahead, 0.0, ties) + like(score, score >= best)
+    return maximum(score, best), where(ahead, like(score, arm), first), ties
+
+
+@inline
+def leader(scores: View) -> Standings:
+    standings = no_standings(scores)
+    for arm in range(len(scores)):
+        standings = ranked(standings, arm, scores[arm])
+    return standings
+
+
+@inline
+def pick(
+    rule: Rule, scores: View, standings: Standings, level: float, settings: View, stream: Stream
+) -> Value:
     """The index of the arm to play, as a float."""
-    best, chosen, ties = leader(scores)
-    explores = rule.chances(scores, best, ties, level, settings)
-    by_lot = (ties > 1.0) | explores
-    if any_lane(by_lot):
-        left = uniform(stream, by_lot)
+    best, chosen, ties = standings
+    if rule.chances(scores, best, ties, level, settings):
+        left = uniform(stream, True)
         for arm in range(len(scores)):
             chance = scores[arm]
-            chosen = where(by_lot & (left > 0.0) & (chance > 0.0), like(scores, arm), chosen)
+            chosen = where((left > 0.0) & (chance > 0.0), like(scores, arm), chosen)
             left = left - chance
+    elif any_lane(ties > 1.0):
+        # Pass over so many of the best arms; with no tie, none.
+        left = floor(uniform(stream, ties > 1.0) * ties)
+        chosen = like(scores, 0.0)
+        for arm in range(len(scores) - 1):
+            left = left - like(scores, scores[arm] == best)
+            chosen = chosen + like(scores, left >= 0.0)
     return chosen

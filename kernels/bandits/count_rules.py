@@ -16,7 +16,7 @@ from fastbandit.kernels.lanes import (
     where,
 )
 from fastbandit.kernels.maths import exp, log
-from fastbandit.kernels.random import Stream, gamma
+from fastbandit.kernels.random import Stream, beta_odds
 
 
 @inline
@@ -28,8 +28,8 @@ def _beyond_rewards(mean: Value) -> Value:
 def beta_draw(mean: Value, variance: Value, level: float, settings: View, stream: Stream) -> Value:
     """The odds of a draw from the Beta posterior. The settings are the prior's two counts."""
     pulls = 1.0 / variance
-    successes = gamma(stream, fma(mean, pulls, settings[0]))
-    return successes / gamma(stream, fma(maximum(1.0 - mean, 0.0), pulls, settings[1]))
+    failures = fma(maximum(1.0 - mean, 0.0), pulls, settings[1])
+    return beta_odds(stream, fma(mean, pulls, settings[0]), failures)
 
 
 @inline

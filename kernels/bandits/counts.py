@@ -1,4 +1,7 @@
-"""An arm without context. Its state is the sum of its rewards, and their number."""
+"""An arm without context. Its state is its rewards' sum and number, then their mean and 1/number.
+
+The last two are kept so that only the arm played costs a division.
+"""
 
 import numpy as np
 
@@ -10,24 +13,22 @@ _NO_PULLS = 1e-30
 
 
 def size(n_dims: int) -> int:
-    return 2
+    return 4
 
 
 def prior(n_dims: int, precision: float) -> np.ndarray:
-    return np.zeros(2)
+    return np.array([0.0, 0.0, 0.0, 1 / _NO_PULLS])
 
 
 def moments(arms: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray]:
     """The mean reward as one weight, and 1/√pulls, from states in the last axis."""
-    pulls = np.maximum(arms[..., 1:], _NO_PULLS)
-    return arms[..., :1] / pulls, pulls**-0.5
+    return arms[..., 2:3], np.sqrt(arms[..., 3:])
 
 
 @inline
 def predict(arm: View, x: View, memo: View) -> tuple[Value, Value]:
     """The mean reward, 0 at first, and 1/pulls."""
-    pulls = maximum(arm[1], _NO_PULLS)
-    return like(x, arm[0] / pulls), like(x, 1.0 / pulls)
+    return like(x, arm[2]), like(x, arm[3])
 
 
 @inline
@@ -57,11 +58,16 @@ def short_of(variance: Value, pulls: float) -> Mask:
 
 @inline
 def absorb(arm: View, x: View, memo: View, reward: Value, pulls: Value) -> None:
-    arm[0] += reward
-    arm[1] += pulls
+    _store(arm, arm[0] + reward, arm[1] + pulls)
 
 
 @inline
 def forget(arm: View, n_dims: int, memo: View, settings: View) -> None:
-    arm[0] *= settings[DISCOUNT]
-    arm[1] *= settings[DISCOUNT]
+    _store(arm, arm[0] * settings[DISCOUNT], arm[1] * settings[DISCOUNT])
+
+
+@inline
+def _store(arm: View, rewards: Value, pulls: Value) -> None:
+    arm[0], arm[1] = rewards, pulls
+    pulls = maximum(pulls, _NO_PULLS)
+    arm[2], arm[3] = rewards / pulls, 1.0 / pulls

@@ -33,16 +33,20 @@ def moments(arms: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray]:
 def predict(arm: View, x: View, memo: View) -> tuple[Value, Value]:
     """The mean and variance of the score w·x. Leaves Uᵀx in `memo`, for `absorb`."""
     n_dims = len(x)
-    mean = variance = like(x, 0.0)
-    column = arm[2 * n_dims :]
-    for j in range(n_dims):
-        projected = x[j]
-        mean = fma(arm[j], projected, mean)
+    # Columns go two at a time, which halves the waiting on sums and the reading of x.
+    memo[0] = x[0]
+    left = arm[2 * n_dims :]
+    for j in range(n_dims & 1, n_dims, 2):
+        right = left[j:]
+        first, second = x[j], fma(right[j], x[j], x[j + 1])
         for i in range(j):
-            projected = fma(column[i], x[i], projected)
-        memo[j] = projected
-        variance = fma(arm[n_dims + j] * projected, projected, variance)
-        column = column[j:]
+            first, second = fma(left[i], x[i], first), fma(right[i], x[i], second)
+        memo[j], memo[j + 1] = first, second
+        left = right[j + 1 :]
+    mean = variance = like(x, 0.0)
+    for j in range(n_dims):
+        mean = fma(arm[j], x[j], mean)
+        variance = fma(arm[n_dims + j] * memo[j], memo[j], variance)
     return mean, variance
 
 
@@ -78,20 +82,40 @@ def forget(arm: View, n_dims: int, memo: View, settings: View) -> None:
 @inline
 def _add_precision(arm: View, n_dims: int, first: int, memo: View, curvature: Value) -> Value:
     """`memo` holds Uᵀx, zero before `first`, and ends as Σx. Gives 1/(1 + curvature·xᵀΣx)."""
-    growth = shrink = like(arm, 1.0)
-    column = arm[2 * n_dims + first * (first - 1) // 2 :]
-    for j in range(first, n_dims):
-        weighted = memo[j] * curvature
-        gain = memo[j] * arm[n_dims + j]
-        step = -weighted * shrink
-        grown = fma(weighted, gain, growth)
-        shrink = 1.0 / grown
-        arm[n_dims + j] = arm[n_dims + j] * (growth * shrink)
-        growth = grown
+    factors, growth = arm[n_dims:], (like(arm, 1.0), like(arm, 1.0))
+    start = first - ((n_dims - first) & 1)  # columns go two at a time here too
+    if start < 0:
+        memo[0], _, growth = _next_factor(factors, 0, memo[0], curvature, growth)
+        start = 1
+    left = arm[2 * n_dims + start * (start - 1) // 2 :]
+    for j in range(start, n_dims, 2):
+        left_gain, left_step, growth = _next_factor(factors, j, memo[j], curvature, growth)
+        right_gain, right_step, growth = _next_factor(
+            factors, j + 1, memo[j + 1], curvature, growth
+        )
+        right = left[j:]
         for i in range(j):
-            old, partial = column[i], memo[i]
-            column[i] = fma(partial, step, old)
-            memo[i] = fma(old, gain, partial)
-        memo[j] = gain
-        column = column[j:]
-    return shrink
+            left[i], partial = _exchanged(left[i], memo[i], left_gain, left_step)
+            right[i], memo[i] = _exchanged(right[i], partial, right_gain, right_step)
+        right[j], memo[j] = _exchanged(right[j], left_gain, right_gain, right_step)
+        memo[j + 1] = right_gain
+        left = right[j + 1 :]
+    return growth[1]
+
+
+@inline
+def _next_factor(
+    factors: View, j: int, projected: Value, curvature: Value, growth: tuple[Value, Value]
+) -> tuple[Value, Value, tuple[Value, Value]]:
+    """Shrink D's entry j. `growth` is 1 + curvature·xᵀΣx over earlier columns, and its inverse."""
+    weighted, gain = projected * curvature, projected * factors[j]
+    grown = fma(weighted, gain, growth[0])
+    shrink = 1.0 / grown
+    factors[j] = factors[j] * (growth[0] * shrink)
+    return gain, -weighted * growth[1], (grown, shrink)
+
+
+@inline
+def _exchanged(entry: Value, partial: Value, gain: Value, step: Value) -> tuple[Value, Value]:
+    """An entry of U and the partial sum of Σx in its row, each updated from the other."""
+    return fma(partial, step, entry), fma(entry, gain, partial)

@@ -1,8 +1,13 @@
 """Policies play a tape, and their choices are tallied.
 
-Every array is blocks × items × lanes. A tape's items are, round after round: the context, each
-arm's expected reward, and each arm's drawn reward. A kernel takes `width` episodes at a
-time from blocks of `block` lanes: on a CPU a whole block, on a GPU one episode for each thread.
+Every array is blocks × items × lanes. The items are, round after round:
+
+tape    the context, a random number (the luck), and the best arm's mean reward
+means   each arm's mean reward, `step` items on from the last round's: 0 if they never change
+played  the arm, its regret, and its reward
+
+A kernel takes `width` episodes at a time from blocks of `block` lanes: on a CPU a whole block, on
+a GPU one episode for each thread.
 """
 
 import functools
@@ -10,13 +15,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastbandit.kernels.bandits.agent import Model, choose, survey
+from fastbandit.kernels.bandits import scaling
+from fastbandit.kernels.bandits.agent import Model, choose, of_arm
 from fastbandit.kernels.bandits.choice import Rule
 from fastbandit.kernels.bandits.layout import open_agent
 from fastbandit.kernels.jit import inline, specialised
-from fastbandit.kernels.lanes import flat, lanes_of, like, maximum, total, where
+from fastbandit.kernels.lanes import flat, lanes_of, like, total, where
 
 REGRET, REWARD, LATE_BEST = range(3)
+# A reward is 1 if the luck is below the mean; the mean plus the luck; or listed after the means.
+BY_CHANCE, WITH_NOISE, LISTED = range(3)
 _LANE_NUMBERS = np.arange(64.0)
 
 
@@ -40,8 +48,11 @@ def player(
         words: np.ndarray,
         pending: np.ndarray,
         tape: np.ndarray,
+        all_means: np.ndarray,
         played: np.ndarray,
         n_features: int,
+        step: int,
+        payout: int,
         first_round: int,
         n_rounds: int,
     ) -> None:
@@ -56,6 +67,7 @@ def player(
             stream = (lanes_of(words, episode, width, own_block), like(agent.x, 0.0))
             rows = lanes_of(pending, episode, width, own_block)
             world = lanes_of(tape, episode, width, block)
+            means = lanes_of(all_means, episode, width, block)
             choices = lanes_of(played, episode, width, block)
             n_arms, n_dims = agent.n_arms, len(agent.x)
             batch_size = len(rows) // (n_dims + 2)
@@ -64,19 +76,22 @@ def player(
                 row = rows[waiting * (n_dims + 2) :]
                 for j in range(agent.n_features):
                     row[j] = world[j]
-                survey(model, agent, row)
-                arm = choose(rule, agent, n_arms, float(first_round + turn - waiting), stream)
-                reward = like(row, 0.0)
-                for other in range(n_arms):
-                    drawn = like(row, world[n_features + n_arms + other])
-                    reward = where(arm == like(row, other), drawn, reward)
-                choices[turn] = row[n_dims] = arm
-                row[n_dims + 1] = reward
+                scaling.apply(agent.scales, row, agent.n_features, agent.x)
+                clock = float(first_round + turn - waiting)
+                row[n_dims] = chosen = choose(rule, agent, n_arms, clock, stream, model)
+                arm, luck = like(world, chosen), world[n_features]
+                mean = of_arm(means, n_arms, arm)
+                if payout == LISTED:
+                    reward = of_arm(means[n_arms:], n_arms, arm)
+                else:
+                    reward = like(luck, luck < mean) if payout == BY_CHANCE else mean + luck
+                choices[0], choices[1] = arm, world[n_features + 1] - mean
+                choices[2] = row[n_dims + 1] = reward
                 waiting += 1
                 if waiting == batch_size:
                     learn_batch(model, agent, rows, batch_size, batch_size == 1)
                     waiting = 0
-                world = world[n_features + 2 * n_arms :]
+                world, means, choices = world[n_features + 2 :], means[step:], choices[3:]
 
     return specialised(play, *model, *rule, learn_batch, width, own_block, block)
 
@@ -88,42 +103,30 @@ def tallier(width: int, block: int) -> Callable:
     def tally(
         start: int,
         stop: int,
-        tape: np.ndarray,
         played: np.ndarray,
         totals: np.ndarray,
         curves: np.ndarray,
         marks: np.ndarray,
-        n_features: int,
-        n_arms: int,
         first_round: int,
         n_rounds: int,
         late_round: int,
     ) -> None:
         """Add to `totals`, and note the regret in `curves` after each round in `marks`."""
         for episode in range(start, stop, width):
-            world = lanes_of(tape, episode, width, block)
             choices = lanes_of(played, episode, width, block)
             sums = lanes_of(totals, episode, width, block)
             curve = lanes_of(curves, episode, width, block)
             regret, earned, late_best = sums[REGRET], sums[REWARD], sums[LATE_BEST]
             mark = 0
             for turn in range(n_rounds):
-                world = world[n_features:]
-                best = mean = world[0]
-                reward = world[n_arms]
-                for arm in range(1, n_arms):
-                    mine = choices[turn] == like(choices, arm)
-                    best = maximum(best, world[arm])
-                    mean = where(mine, world[arm], mean)
-                    reward = where(mine, world[n_arms + arm], reward)
-                regret += like(sums, best - mean)
-                earned += like(sums, reward)
+                gap = choices[3 * turn + 1]
+                regret += like(sums, gap)
+                earned += like(sums, choices[3 * turn + 2])
                 if first_round + turn >= late_round:
-                    late_best += like(sums, mean == best)
+                    late_best += like(sums, gap == 0.0)
                 if first_round + turn + 1 == marks[mark]:
                     curve[mark] = regret
                     mark += 1
-                world = world[2 * n_arms :]
             sums[REGRET], sums[REWARD], sums[LATE_BEST] = regret, earned, late_best
 
     return specialised(tally, width, block)

@@ -60,10 +60,10 @@ def _by_trial(
         for arm in range(n_arms):
             mean, variance = like(scores, means[arm]), like(scores, variances[arm])
             scores[arm] = rule.score(mean, variance, level, settings, stream)
-        best, first, ties = leader(scores)
-        by_lot = (ties > 1.0) | rule.chances(scores, best, ties, level, settings)
+        best, _, ties = leader(scores)
+        explores = rule.chances(scores, best, ties, level, settings)
         for arm in range(n_arms):
-            sums[arm] += where(by_lot, scores[arm], like(scores, first == like(scores, arm)))
+            sums[arm] += scores[arm] if explores else where(scores[arm] == best, 1.0 / ties, 0.0)
         n_trials += 1
     # An arm that won no trial may still be played.
     unseen = min(0.5 / (_TRIALS * LANES), 1e-3 / n_arms) if n_trials > 1 else 0.0

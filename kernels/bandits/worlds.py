@@ -6,7 +6,17 @@ from collections.abc import Callable
 import numpy as np
 
 from fastbandit.kernels.jit import inline, specialised
-from fastbandit.kernels.lanes import Value, View, any_lane, fma, gather, lanes_of, like, where
+from fastbandit.kernels.lanes import (
+    Value,
+    View,
+    any_lane,
+    fma,
+    gather,
+    lanes_of,
+    like,
+    maximum,
+    where,
+)
 from fastbandit.kernels.maths import sigmoids
 from fastbandit.kernels.random import below, normal, uniform
 
@@ -22,6 +32,7 @@ def linear_world(width: int, block: int) -> Callable:
         start: int,
         stop: int,
         tape: np.ndarray,
+        all_means: np.ndarray,
         words: np.ndarray,
         first_round: int,
         n_rounds: int,
@@ -35,13 +46,16 @@ def linear_world(width: int, block: int) -> Callable:
         """`weights` has each arm's slopes then its intercept. `table` has a column a feature.
 
         A LOGISTIC mean averages σ(score + offset) over the (offset, weight) rows of `quadrature`.
+        With no features the means never change, and are written once.
         """
         n_rows, n_features = table.shape
         for episode in range(start, stop, width):
             x = lanes_of(tape, episode, width, block)
+            means = lanes_of(all_means, episode, width, block)
             all_weights = lanes_of(weights, episode, width, block)
             n_arms = len(all_weights) // (n_features + 1)
             stream = (lanes_of(words, episode, width, block), like(x, 0.0))
+            best = like(x, 0.0)
             for turn in range(n_rounds):
                 if source == UNIFORM:
                     for j in range(n_features):
@@ -56,22 +70,19 @@ def linear_world(width: int, block: int) -> Callable:
                 else:
                     for j in range(n_features):
                         x[j] = table[(first_round + turn) % n_rows, j]
-                # Only one arm's reward is ever seen, so all can share one draw.
-                luck = normal(stream, True) if payout == GAUSSIAN else uniform(stream, True)
-                for arm in range(n_arms):
-                    own = all_weights[arm * (n_features + 1) :]
-                    mean = own[n_features]
-                    for j in range(n_features):
-                        mean = fma(own[j], x[j], mean)
+                if n_features or turn == 0:
+                    _write_scores(all_weights, x[:n_features], means[:n_arms])
                     if payout == LOGISTIC:
-                        score, mean = mean, like(x, 0.0)
-                        for node in range(len(quadrature)):
-                            success, _ = sigmoids(score + quadrature[node, 0])
-                            mean = fma(success, quadrature[node, 1], mean)
-                    x[n_features + arm] = mean
-                    reward = fma(luck, noise, mean) if payout == GAUSSIAN else like(x, luck < mean)
-                    x[n_features + n_arms + arm] = reward
-                x = x[n_features + 2 * n_arms :]
+                        _scores_to_chances(means[:n_arms], quadrature)
+                    best = _highest(means[:n_arms])
+                    means = means[n_arms:]
+                # Only one arm's reward is ever seen, so all can share one draw.
+                if payout == GAUSSIAN:
+                    x[n_features] = normal(stream, True) * noise
+                else:
+                    x[n_features] = uniform(stream, True)
+                x[n_features + 1] = best
+                x = x[n_features + 2 :]
 
     return specialised(write, width, block)
 
@@ -84,6 +95,7 @@ def dataset_world(width: int, block: int) -> Callable:
         start: int,
         stop: int,
         tape: np.ndarray,
+        all_means: np.ndarray,
         words: np.ndarray,
         first_round: int,
         n_rounds: int,
@@ -97,6 +109,7 @@ def dataset_world(width: int, block: int) -> Callable:
         n_rows, n_features = contexts.shape
         for episode in range(start, stop, width):
             x = lanes_of(tape, episode, width, block)
+            means = lanes_of(all_means, episode, width, block)
             key = lanes_of(words, episode, width, block)
             for turn in range(n_rounds):
                 if replace:
@@ -107,13 +120,49 @@ def dataset_world(width: int, block: int) -> Callable:
                     x[j] = gather(contexts, row, j)
                 label = gather(outcomes, row, 0)
                 for arm in range(n_arms):
-                    paid = (
-                        like(x, label == like(x, arm)) if labelled else gather(outcomes, row, arm)
-                    )
-                    x[n_features + arm] = x[n_features + n_arms + arm] = paid
-                x = x[n_features + 2 * n_arms :]
+                    if labelled:
+                        means[arm] = like(x, label == like(x, arm))
+                    else:
+                        means[arm] = gather(outcomes, row, arm)
+                x[n_features], x[n_features + 1] = 0.0, _highest(means[:n_arms])
+                x, means = x[n_features + 2 :], means[n_arms:]
 
     return specialised(write, width, block)
+
+
+@inline
+def _write_scores(weights: View, x: View, scores: View) -> None:
+    """Arms go two at a time, so that neither sum waits on its own last step."""
+    n_features = len(x)
+    for arm in range(0, len(scores), 2):
+        other = min(arm + 1, len(scores) - 1)
+        left, right = weights[arm * (n_features + 1) :], weights[other * (n_features + 1) :]
+        first, second = left[n_features], right[n_features]
+        for j in range(n_features):
+            first, second = fma(left[j], x[j], first), fma(right[j], x[j], second)
+        scores[arm], scores[other] = first, second
+
+
+@inline
+def _scores_to_chances(scores: View, quadrature: np.ndarray) -> None:
+    if len(quadrature) == 1:
+        for arm in range(len(scores)):
+            scores[arm] = sigmoids(scores[arm])[0]
+        return
+    for arm in range(len(scores)):
+        chance = like(scores, 0.0)
+        for node in range(len(quadrature)):
+            success, _ = sigmoids(scores[arm] + quadrature[node, 0])
+            chance = fma(success, quadrature[node, 1], chance)
+        scores[arm] = chance
+
+
+@inline
+def _highest(means: View) -> Value:
+    best = means[0]
+    for arm in range(1, len(means)):
+        best = maximum(best, means[arm])
+    return best
 
 
 @inline

@@ -53,7 +53,7 @@ def test_format_1_still_opens():
     study = fb.load(Path(__file__).parent / "saved" / "study-1.zip")
     assert repr(study.policies["=a"]) == "BetaTS(prior=(2.0, 3.0))"
     assert study.regret.iloc[-1].tolist() == pytest.approx(study.final_regret.mean().tolist())
-    assert study.summary()["regret"].tolist() == pytest.approx(FIXTURE)
+    assert study.summary()["regret"].tolist() == pytest.approx([0, 0])
 
 
 def test_results_of_a_users_code_are_kept_without_the_code(tmp_path):

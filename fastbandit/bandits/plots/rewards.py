@@ -12,6 +12,7 @@ from fastbandit.bandits.dataset import DatasetBandit
 from fastbandit.bandits.environment import Environment
 from fastbandit.bandits.plots import canvas
 from fastbandit.bandits.switching import SwitchingBandit
+from fastbandit.bandits.tape import Tape
 from fastbandit.bandits.worlds import ScoredWorld
 from fastbandit.checks import finite_array, whole_number
 
@@ -87,10 +88,9 @@ def _sample(world: Environment) -> tuple[np.ndarray, np.ndarray]:
     if isinstance(world, DatasetBandit):
         world, rounds = world.replace(replace=False), min(rounds, len(world.X))
     cohort = Cohort(seed=0, first=0, count=1, width=1, dtype=np.float64)
-    tape = cohort.zeros(rounds * n_fields)
+    tape = Tape(cohort, rounds, n_features, world.n_arms, world.tape_step)
     world.writer(cohort, rounds)(tape, 0, rounds)
-    fields = tape.reshape(rounds, n_fields)
-    return fields[:, :n_features], fields[:, n_features : n_features + world.n_arms]
+    return tape.read(0, rounds)[:2]
 
 
 def _binned(column: np.ndarray, means: np.ndarray, span: Any) -> tuple[np.ndarray, np.ndarray]:
