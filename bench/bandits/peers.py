@@ -18,12 +18,12 @@ class MABWiser:
         self.bandit.fit(np.zeros(0, int), np.zeros(0), contexts)
 
     def choose(self, x):
-        return self.bandit.predict(self._row(x))
+        return self.bandit.predict(self.row(x))
 
     def update(self, arm, reward, x):
-        self.bandit.partial_fit([arm], [reward], self._row(x))
+        self.bandit.partial_fit([arm], [reward], self.row(x))
 
-    def _row(self, x):
+    def row(self, x):
         return np.append(x, 1.0)[None] if self.contextual else None
 
 
