@@ -17,10 +17,13 @@ _INK = "0.25"
 
 
 def shown_arms(episode: Episode, arms: Any, window: slice, most: int) -> list[int]:
-    """The arms that the user named, or else the most played."""
+    """The arms that the user named, or else the best on average and the most played."""
     if arms is not None:
         return canvas.positions("arm", arms, episode.labels)
-    return canvas.leading(np.bincount(episode.arms[window], minlength=len(episode.labels)), most)
+    plays = np.bincount(episode.arms[window], minlength=len(episode.labels))
+    if len(plays) > most:
+        plays[episode.expected[window].sum(axis=0).argmax()] = len(episode.arms) + 1
+    return canvas.leading(plays, most)
 
 
 def checked_window(episode: Episode, rounds: Any) -> slice:
@@ -53,7 +56,7 @@ def plot_choices(episode: Episode, ax: Axes | None, rounds: Any, arms: Any) -> A
     shading[..., :3], shading[..., 3] = np.array(colours)[:, None], _SHADE * best
     ax.pcolormesh(edges + 0.5, np.arange(len(names) + 1) - 0.5, shading, rasterized=True)
     rows, bins = played.nonzero()
-    low, high = _reward_range(episode.rewards[window])
+    low, high = _reward_range(episode.rewards[window], rewards[rows, bins])
     fullness = (rewards[rows, bins, None] - low) / (high - low)
     ink, middles = np.array(colours)[rows], (edges[:-1] + edges[1:] + 1) / 2
     ax.scatter(
@@ -105,9 +108,12 @@ def _tally(
     return played / np.diff(edges), best, paid / np.maximum(played, 1), right
 
 
-def _reward_range(rewards: np.ndarray) -> tuple[float, float]:
-    low, high = rewards.min(), rewards.max()
-    return (low, high) if low < high else (min(low, 0.0), max(high, 1.0))
+def _reward_range(rewards: np.ndarray, drawn: np.ndarray) -> tuple[float, float]:
+    """The rewards of an empty dot and of a full one."""
+    if ((rewards == 0) | (rewards == 1)).all():
+        return 0.0, 1.0
+    low, high = drawn.min(), drawn.max()
+    return (low, high) if low < high else (min(low, 0.0), max(high, 0.0) + (low == 0))
 
 
 def _strip(ax: Axes, rounds: np.ndarray, shares: np.ndarray, n_rows: int) -> None:

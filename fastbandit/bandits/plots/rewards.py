@@ -32,17 +32,18 @@ def plot_rewards(
         world, title = world.phases[start], f"{title} from round {start + 1:,}"
     if isinstance(world, ScoredWorld) and world.weight_scale:
         title += ", for one draw of the weights"
-    contexts, means = _sample(world)
     names = [canvas.arm_name(labels[arm]) for arm in chosen]
     if not world.n_features:
-        return _bars(canvas.axes(ax), means.mean(axis=0), chosen, names, title)
+        means = world.expected(()) if isinstance(world, ScoredWorld) else _sample(world)[1].mean(0)
+        return _bars(canvas.axes(ax), means, chosen, names, title)
 
     x_name = canvas.feature_name(feature, world.n_features)
     if isinstance(world, ScoredWorld):
-        rows = slice_through(contexts, feature, span)
+        rows = slice_through(_extremes(world), feature, span)
         x, curves = rows[:, feature], np.array([world.expected(row) for row in rows])
         x_name += ", with the others at their means" if world.n_features > 1 else ""
     else:
+        contexts, means = _sample(world)
         x, curves = _binned(contexts[:, feature], means, span)
         title += f", over {len(contexts):,} sampled rounds"
     ax, named = canvas.axes(ax), chosen
@@ -81,6 +82,14 @@ def _ends(span: Any, column: np.ndarray) -> tuple[float, float]:
     return ends[0], ends[1]
 
 
+def _extremes(world: ScoredWorld) -> np.ndarray:
+    """Rows with the range and the mean of the world's contexts."""
+    if not isinstance(world.contexts, str):
+        return world.contexts
+    reach = 3.0 if world.contexts == "normal" else 0.5
+    return np.outer([-reach, reach], np.ones(world.n_features))
+
+
 def _sample(world: Environment) -> tuple[np.ndarray, np.ndarray]:
     """Contexts and every arm's mean reward, from one episode."""
     n_features, n_fields = world.n_features, world.n_features + 2 * world.n_arms
@@ -102,7 +111,7 @@ def _binned(column: np.ndarray, means: np.ndarray, span: Any) -> tuple[np.ndarra
     order = inside[column[inside].argsort()]
     column, edges = column[order], np.unique(column[order])
     if len(edges) > _BINS:
-        n_bins = int(np.clip(len(column) // 30, 4, _BINS))
+        n_bins = int(np.clip(len(column) // 15, 4, _BINS))
         edges = column[np.arange(n_bins) * len(column) // n_bins]
     starts = np.unique(column.searchsorted(edges))
     counts = np.diff(starts, append=len(column))
