@@ -14,6 +14,7 @@ from fastbandit.checks import whole_number
 Arms = int | Iterable[Hashable] | None
 
 REMOVED, _UNKNOWN = -1, -2
+_FLAGS = {bool, np.bool_}
 
 
 class Labels(list):
@@ -70,7 +71,7 @@ class ArmSet:
 
     def places_of(self, labels: Any) -> np.ndarray:
         """`place` for one arm or for each of many."""
-        if self.knows(labels) or isinstance(labels, str | bytes) or not _has_items(labels):
+        if self.knows(labels) or not _has_items(labels):
             return np.array([self.place(labels)])
         if hasattr(labels, "__array__"):
             labels = np.asarray(labels)
@@ -90,10 +91,10 @@ class ArmSet:
         """The indices, in order, of the arms in a list of labels or a mask. None is all."""
         if available is None:
             return None
-        if isinstance(available, str | bytes) or not _has_items(available):
+        if not _has_items(available):
             raise ValueError(f"available must be a list of arms, got {available!r}")
         items = available.tolist() if hasattr(available, "tolist") else list(available)
-        if items and set(map(type, items)) <= {bool, np.bool_} and self.array.dtype != bool:
+        if items and _FLAGS.issuperset(map(type, items)) and self.array.dtype != bool:
             if len(items) != self.count:
                 raise ValueError(f"available has {len(items)} flags for {self.count} arms")
             places = set(itertools.compress(itertools.count(), items))
@@ -120,7 +121,9 @@ class ArmSet:
 
 
 def _has_items(value: Any) -> bool:
-    return isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
+    if isinstance(value, str | bytes):
+        return False
+    return hasattr(value, "__iter__") and getattr(value, "ndim", 1) > 0
 
 
 def _plain(label: Any) -> Any:

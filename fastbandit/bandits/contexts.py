@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastbandit.bandits.limits import bounded_array
+from fastbandit.bandits.limits import MAX_MAGNITUDE, bounded_array
 from fastbandit.bandits.sparse_rows import SparseRows
 
 Names = list[Hashable] | None
@@ -32,7 +32,7 @@ def read_contexts(x: Any, names: Names = None) -> Contexts:
         rows, single = SparseRows.checked(x), x.ndim == 1
     else:
         if type(x) is not np.ndarray:
-            x, given = _unlabelled(x)
+            x, given = unlabelled(x)
             if given is not None and given != names:
                 order, names = _matched(given, names)
         array = bounded_array("x", x, 0, 1, 2)
@@ -51,7 +51,10 @@ def ignored_contexts(x: Any) -> Contexts:
 
 def read_rewards(reward: Any, reward_range: tuple[float, float]) -> np.ndarray:
     """Check one reward or a batch, and give a 1-D array."""
-    rewards, (low, high) = bounded_array("reward", reward, 0, 1).reshape(-1), reward_range
+    low, high = reward_range
+    if type(reward) in (float, int) and low <= reward <= high and abs(reward) <= MAX_MAGNITUDE:
+        return np.array([reward], np.float64)
+    rewards = bounded_array("reward", reward, 0, 1).reshape(-1)
     if len(rewards) and (rewards.min() < low or rewards.max() > high):
         row = int(np.argmax((rewards < low) | (rewards > high)))
         where = f" in row {row}" if len(rewards) > 1 else ""
@@ -66,7 +69,7 @@ def _is_sparse(x: Any) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(x)
 
 
-def _unlabelled(x: Any) -> tuple[Any, Names]:
+def unlabelled(x: Any) -> tuple[Any, Names]:
     """The values of a table, a table's row or dicts, and their names if they have any."""
     if isinstance(x, np.ma.MaskedArray):
         return np.ma.filled(x.astype(float), np.nan), None

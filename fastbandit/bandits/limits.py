@@ -17,6 +17,9 @@ MAX_MAGNITUDE = 1e50
 
 def bounded_array(name: str, values: Any, *ndims: int) -> np.ndarray:
     """Like `finite_array`, for numbers small enough to learn from."""
+    ready = type(values) is np.ndarray and values.dtype == np.float64 and values.flags.c_contiguous
+    if ready and values.ndim in ndims and np.vdot(values, values) <= MAX_MAGNITUDE**2:
+        return values  # one pass, not three
     array = finite_array(name, values, *ndims)
     if array.size and max(array.max(), -array.min()) > MAX_MAGNITUDE:
         raise ValueError(f"{name} holds a number larger than {MAX_MAGNITUDE:g}; rescale it")

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from fastbandit.bandits.blueprint import Blueprint
-from fastbandit.bandits.contexts import Names
+from fastbandit.bandits.contexts import Names, unlabelled
 from fastbandit.bandits.limits import MAX_MAGNITUDE
-from fastbandit.kernels.bandits import buffered, live, probabilities
+from fastbandit.kernels.bandits import buffered, full, linear, live, probabilities, ridge
+from fastbandit.kernels.bandits.agent import Model
 from fastbandit.kernels.bandits.choice import Rule
 from fastbandit.kernels.bandits.live import LANES
 from fastbandit.kernels.random import seed_words
@@ -20,6 +21,7 @@ Offer = np.ndarray | None  # the indices of the arms to choose among; None is al
 
 _CHUNK = 2**16  # numbers that are predicted at a time, to stay in the cache
 _ALWAYS_FITS = 2**23  # numbers for which it is not worth asking how much memory is free
+_RIDGE = Model(full.predict, linear.evidence, full.absorb, full.forget)
 _PURPOSE = (2**16,)  # unlike that of any stream in a study
 
 
@@ -44,7 +46,7 @@ class Live:
         self.settings[:], self.state[:] = settings, blueprint.initial_state()
         self.words = header[live.WORDS :].view(np.uint32)
         self._row_predictions = work[n_dims : n_dims + 3 * n_arms].reshape(1, -1, 1)
-        self._context, self._shape = row[:n_features], (n_features,)
+        self._context, self._has_weights = row[:n_features], n_dims > 0
         self._pack = struct.Struct(f"{n_features}d").pack_into
         self._bytes = self._context.data
 
@@ -59,40 +61,36 @@ class Live:
     def seed(self, seed: int) -> None:
         self.words[:] = seed_words(seed, _PURPOSE, np.zeros(1))[0]
 
-    # One row. Its context goes into `memory`, where the kernels check its numbers.
+    # One row. Its kernels take any 1-D float64 array, and check its length and numbers.
 
-    def put(self, x: Any) -> bool:
-        """Take `x` as the row's context, if it is plainly one row of the right length."""
+    def as_row(self, x: Any) -> np.ndarray | None:
+        """`x` for those kernels, if it is plainly one row of numbers."""
         kind = type(x)
+        if self.names is not None and (kind is dict or kind.__name__ == "Series"):
+            values, names = unlabelled(x)
+            return self.as_row(values) if names == self.names else None
         if kind is np.ndarray:
-            if x.shape == self._shape and x.dtype.kind in "fiub":
-                self._context[...] = x
-                return True
-            return x.ndim == 1 and not self.blueprint.n_dims
-        if kind is list or kind is tuple:
-            if x and type(x[0]) not in PLAIN_NUMBERS:  # a row of one number would pass for one
-                return False
+            plain = x.ndim == 1 and x.dtype.kind in "fiub"
+            return x.astype(np.float64, copy=False) if plain else None
+        # A row of one number, in a batch, would pass for a number.
+        if (kind is list or kind is tuple) and x and type(x[0]) in PLAIN_NUMBERS:
             try:
                 self._pack(self._bytes, 0, *x)
             except (struct.error, TypeError, OverflowError):
-                return not self.blueprint.n_dims
-            return True
-        return x is None and self._shape == (0,)
+                return None
+            return self._context
+        return self._context if x is None and not self._has_weights else None
 
     @functools.cached_property
-    def choose_row(self) -> Callable[[np.ndarray, int], int]:
+    def choose_row(self) -> Callable[[np.ndarray, np.ndarray, int], int]:
         return live.row_chooser(self.blueprint.model.predict, self.blueprint.rule)
 
     @functools.cached_property
-    def learn_row(self) -> Callable[[np.ndarray, int, float], bool]:
+    def learn_row(self) -> Callable[[np.ndarray, np.ndarray, int, float], bool]:
         return live.row_learner(self.blueprint.model, self.blueprint.learner(1).step)
 
-    def choose_among(self, offer: Offer) -> int:
-        """The place on offer of the arm for the row, or a negative number for a bad context."""
-        return self.choose_row(self.memory, self.set_offer(offer))
-
     def row_propensity(self, place: int, offer: Offer) -> float:
-        """The chance that the last `choose_among` had of giving `place`."""
+        """The chance that the last `choose_row` had of giving `place`."""
         weigh, scratch, words, chances = self._weighing
         out = chances if offer is None else np.empty((1, len(offer)))
         weigh(self.memory, self._row_predictions, scratch, words, out)
@@ -150,12 +148,18 @@ class Live:
     def learn(self, arms: np.ndarray, rewards: np.ndarray, rows: Any) -> None:
         blueprint, n_rows = self.blueprint, len(arms)
         if n_rows == 1:
-            self._context[:] = _dense(rows)[0]
-            self.learn_row(self.memory, arms[0], rewards[0])
+            self.learn_row(self.memory, _dense(rows)[0], arms[0], rewards[0])
             return
         learner, n_dims = blueprint.learner(n_rows), blueprint.n_dims
         needed = 2 * n_rows * (n_dims + 2) + learner.work_size
         reserve(needed, f"learning {n_rows:,} rows at once", "pass them in smaller batches")
+        # A solve costs as much as some n_dims rows for each arm, and so does discounting a round.
+        fewest = 2 * n_dims * blueprint.n_arms if blueprint.discount == 1 else 0
+        if blueprint.model == _RIDGE and not blueprint.adaptive and n_rows >= max(fewest, 64):
+            size, piece = ridge.scratch_size(n_rows, n_dims)
+            batch = _read_only(_dense(rows)), _read_only(rewards), *by_arm(arms, blueprint.n_arms)
+            ridge.learn_rows(self.memory, np.zeros(size), piece, *batch)
+            return
         feedback = np.empty((n_rows, n_dims + 2))
         feedback[:, : blueprint.n_features] = _dense(rows)
         feedback[:, n_dims], feedback[:, n_dims + 1] = arms, rewards
@@ -192,8 +196,7 @@ class Live:
     def _survey(self, rows: Any, span: slice, predictions: np.ndarray) -> None:
         blueprint, lanes = self.blueprint, predictions.shape[2]
         work = np.empty((1, blueprint.n_dims + blueprint.form.memo_size(blueprint.n_dims), lanes))
-        contexts = _dense(rows[span])
-        contexts.flags.writeable = False  # a view; one compiled form then serves any input
+        contexts = _read_only(_dense(rows[span]))
         live.surveyor(blueprint.model.predict, lanes)(self.memory, contexts, work, predictions)
 
     # Copies
@@ -228,6 +231,19 @@ PLAIN_NUMBERS = frozenset(
 def reserve(n_numbers: int, job: str, remedy: str) -> None:
     if n_numbers > _ALWAYS_FITS:
         require_memory(8 * n_numbers, job, remedy)
+
+
+def by_arm(arms: np.ndarray, n_arms: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows in order of their arms, and how many each arm has."""
+    narrow = arms.astype(np.min_scalar_type(n_arms))  # these sort in linear time
+    return narrow.argsort(kind="stable"), np.bincount(arms, minlength=n_arms)
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """One compiled form then serves both kinds of array."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def _dense(rows: Any) -> np.ndarray:

@@ -20,8 +20,11 @@ from fastbandit.bandits.sparse_live import SparseLive
 from fastbandit.checks import whole_number
 from fastbandit.kernels.bandits.choice import Rule
 from fastbandit.kernels.bandits.layout import RULE_SETTINGS
+from fastbandit.kernels.bandits.live import REFUSED
 
 __all__ = ["Arms", "Policy"]
+
+_ARRAY, _FLOAT = np.ndarray, np.dtype(np.float64)
 
 
 class Policy(Settings):
@@ -52,41 +55,64 @@ class Policy(Settings):
         """The rewards that the model's predictions stand for."""
         return means
 
-    # Choosing and learning. `with` costs twice as much as `acquire` and `release`, and these are
-    # inside `try` so that Ctrl-C cannot leave the lock held.
+    # Choosing and learning. A plain row goes straight to its kernel, since one more Python call,
+    # or a `with`, would add a fifth to the time. `acquire` is inside `try` so that Ctrl-C cannot
+    # leave the lock held.
 
     def choose(self, x: Any = None, available: Any = None) -> Any:
         """The arm to play, or for a batch an array of arms. `available` lists those allowed."""
+        lock = self._lock
         try:
-            self._lock.acquire()
+            lock.acquire()
             live = self._live
-            if available is None and live is not None and live.put(x):
-                place = live.choose_row(live.memory, live.n_arms)
-                if place >= 0:
+            if live is not None and available is None:
+                ready = type(x) is _ARRAY and x.dtype is _FLOAT and x.ndim == 1
+                row = x if ready else live.as_row(x)
+                if (
+                    row is not None
+                    and (place := live.choose_row(live.memory, row, live.n_arms)) >= 0
+                ):
                     return self._arms.labels[place]
             return self._decide(x, available, False)[0]
         finally:
-            self._lock.release()
+            lock.release()
 
     def decide(self, x: Any = None, available: Any = None) -> tuple[Any, Any]:
         """What `choose` gives, and the chance that it had of giving that, in one step."""
-        with self._lock:
+        lock = self._lock
+        try:
+            lock.acquire()
+            live = self._live
+            if live is not None and available is None:
+                ready = type(x) is _ARRAY and x.dtype is _FLOAT and x.ndim == 1
+                row = x if ready else live.as_row(x)
+                if (
+                    row is not None
+                    and (place := live.choose_row(live.memory, row, live.n_arms)) >= 0
+                ):
+                    return self._arms.labels[place], live.row_propensity(place, None)
             return self._decide(x, available, True)
+        finally:
+            lock.release()
 
     def update(self, arm: Any, reward: Any, x: Any = None) -> None:
         """Learn one reward, or a batch of them. Feedback for a removed arm is skipped."""
+        lock = self._lock
         try:
-            self._lock.acquire()
+            lock.acquire()
             live = self._live
-            if live is not None and type(reward) in PLAIN_NUMBERS and live.put(x):
+            if live is not None and type(reward) in PLAIN_NUMBERS:
+                ready = type(x) is _ARRAY and x.dtype is _FLOAT and x.ndim == 1
+                row = x if ready else live.as_row(x)
                 try:
-                    if live.learn_row(live.memory, self._arms.places[arm], reward):
+                    place = self._arms.places[arm]
+                    if row is not None and live.learn_row(live.memory, row, place, reward):
                         return
-                except (KeyError, TypeError, OverflowError):
+                except (KeyError, TypeError, OverflowError):  # the full checks name the cause
                     pass
             self._update(arm, reward, x)
         finally:
-            self._lock.release()
+            lock.release()
 
     def expected(self, x: Any = None) -> np.ndarray:
         """Each arm's mean reward, in the order of `arms`. A batch gives rows × arms."""
@@ -195,16 +221,18 @@ class Policy(Settings):
     def _decide(self, x: Any, available: Any, weigh: bool) -> tuple[Any, Any]:
         arms, live = self._arm_set(), self._live
         offer = arms.offer(available)
-        place = live.choose_among(offer) if live is not None and live.put(x) else -1
-        if live is None or place < 0:
+        place = REFUSED
+        if live is not None and (row := live.as_row(x)) is not None:
+            place = live.choose_row(live.memory, row, live.set_offer(offer))
+        if live is None or place == REFUSED:
             live, contexts = self._open(x)
-            if not (contexts.single and not contexts.sparse and live.put(contexts.rows[0])):
+            if live.sparse or contexts.sparse or not contexts.single:
                 places, propensities = live.choose(contexts.rows, offer, weigh)
                 self._keep(live, contexts)
                 if contexts.single:
                     return arms.labels[places[0]], propensities.item() if weigh else None
                 return arms.array[places], propensities
-            place = live.choose_among(offer)
+            place = live.choose_row(live.memory, contexts.rows[0], live.set_offer(offer))
             self._keep(live, contexts)
         arm = arms.labels[place if offer is None else offer[place]]
         return arm, live.row_propensity(place, offer) if weigh else None

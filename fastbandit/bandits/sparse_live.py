@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from fastbandit.bandits.blueprint import Blueprint
-from fastbandit.bandits.live import Live
+from fastbandit.bandits.live import Live, by_arm
 from fastbandit.bandits.sparse_rows import SparseRows
 from fastbandit.kernels.bandits import diagonal, sparse
+from fastbandit.kernels.bandits.live import REFUSED
 
 _Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -18,6 +19,8 @@ class SparseLive(Live):
     def __init__(self, blueprint: Blueprint, reward_range: tuple[float, float]) -> None:
         super().__init__(blueprint, reward_range)
         self._stamps = np.zeros((2, blueprint.n_dims))
+        # The dense kernels know nothing of the stamps.
+        self.choose_row, self.learn_row = (lambda *_: REFUSED), (lambda *_: False)
 
     @staticmethod
     def can_run(blueprint: Blueprint) -> bool:
@@ -26,8 +29,8 @@ class SparseLive(Live):
         usual = steps == (diagonal.predict, diagonal.absorb, diagonal.forget)
         return usual and not blueprint.buffer_size
 
-    def put(self, x: Any) -> bool:
-        return False
+    def as_row(self, x: Any) -> None:
+        return None
 
     def arrays(self) -> dict[str, np.ndarray]:
         return super().arrays() | {"stamps": self._stamps}
@@ -37,10 +40,9 @@ class SparseLive(Live):
         blueprint, rows, alone = self.blueprint, _sparse(rows), arms
         groups = []
         if blueprint.logistic and len(arms) > 1:
-            order = arms.argsort(kind="stable")
-            edges = np.flatnonzero(np.diff(arms[order])) + 1
-            groups = [group for group in np.split(order, edges) if len(group) > 1]
-            alone = np.where(np.bincount(arms)[arms] > 1, sparse.FITTED_ELSEWHERE, arms)
+            order, counts = by_arm(arms, blueprint.n_arms)
+            groups = [group for group in np.split(order, counts.cumsum()) if len(group) > 1]
+            alone = np.where(counts[arms] > 1, sparse.FITTED_ELSEWHERE, arms)
         learn = sparse.learner(blueprint.model.evidence, blueprint.logistic)
         learn(*self._arguments(rows), alone, rewards.copy())
         for group in groups:

@@ -65,10 +65,14 @@ def _stream_in(memory: np.ndarray) -> Stream:
 
 
 @inline
-def _is_sound(context: View, largest: float) -> bool:
-    sound = True
+def _take_context(memory: np.ndarray, agent: Agent, context: np.ndarray) -> bool:
+    """Copy a context into the row, and say whether it is sound. Without weights any will do."""
+    if len(context) != agent.n_features:
+        return len(agent.x) == 0
+    row, sound = part_of(memory, ROW), True
     for j in range(len(context)):
-        sound &= abs(context[j]) <= largest
+        row[j] = context[j]
+        sound &= abs(row[j]) <= memory[LARGEST_FEATURE]
     return sound
 
 
@@ -79,21 +83,28 @@ def _forecast(memory: np.ndarray, predictions: View) -> Any:
     return Forecast(settings_in(memory), means, variances, predictions[2 * size :])
 
 
-def _undispatched(compiled: Any, *argument_types: Any) -> Callable:
-    """The machine code itself, which saves looking at the arguments' types on every call."""
+def undispatched(compiled: Any, *argument_types: Any) -> Callable:
+    """The machine code itself, for `memory` and then these types, which it does not check."""
     if not hasattr(compiled, "compile"):  # the JIT is off
         return compiled
     return compiled.compile((numba.float64[::1], *argument_types))
+
+
+def _for_one_row(compiled: Any, *argument_types: Any) -> Callable:
+    # Handing the GIL to another thread, and waiting to get it back, takes longer than a row does.
+    getattr(compiled, "targetoptions", {})["nogil"] = False
+    context = numba.types.Array(numba.float64, 1, "A", readonly=True, aligned=False)
+    return undispatched(compiled, context, *argument_types)
 
 
 @functools.cache
 def row_chooser(predict: Callable, rule: Rule) -> Callable:
     score, chances, level = rule
 
-    def choose_for_row(memory: np.ndarray, n_offered: int) -> int:
-        """The place on offer of the arm for the row's context, or REFUSED."""
+    def choose_for_row(memory: np.ndarray, context: np.ndarray, n_offered: int) -> int:
+        """The place on offer of the arm for a context, or REFUSED."""
         agent, row = agent_in(memory, part_of(memory, WORK)), part_of(memory, ROW)
-        if not _is_sound(row[: agent.n_features], memory[LARGEST_FEATURE]):
+        if not _take_context(memory, agent, context):
             return REFUSED
         scaling.apply(agent.scales, row, agent.n_features, agent.x)
         for slot in range(n_offered):
@@ -102,26 +113,26 @@ def row_chooser(predict: Callable, rule: Rule) -> Callable:
         rule = Rule(score, chances, level)
         return int(choose(rule, agent, n_offered, memory[CLOCK], _stream_in(memory)))
 
-    return _undispatched(specialised(choose_for_row, predict, *rule), numba.intp)
+    return _for_one_row(specialised(choose_for_row, predict, *rule), numba.intp)
 
 
 @functools.cache
 def row_learner(model: Model, learn_batch: Callable) -> Callable:
     predict, evidence, absorb, forget = model
 
-    def learn_row(memory: np.ndarray, arm: int, reward: float) -> bool:
-        """Learn a reward for the row's context, unless either is out of range."""
+    def learn_row(memory: np.ndarray, context: np.ndarray, arm: int, reward: float) -> bool:
+        """Learn a reward for a context, unless either is unsound."""
         agent, row = agent_in(memory, part_of(memory, WORK)), part_of(memory, ROW)
         if not memory[LOWEST_REWARD] <= reward <= memory[HIGHEST_REWARD]:
             return False
-        if not _is_sound(row[: agent.n_features], memory[LARGEST_FEATURE]):
+        if not _take_context(memory, agent, context):
             return False
         row[len(agent.x)], row[len(agent.x) + 1] = arm, reward
         learn_batch(Model(predict, evidence, absorb, forget), agent, row, 1, False)
         memory[CLOCK] += 1.0
         return True
 
-    return _undispatched(specialised(learn_row, *model, learn_batch), numba.intp, numba.float64)
+    return _for_one_row(specialised(learn_row, *model, learn_batch), numba.intp, numba.float64)
 
 
 @functools.cache

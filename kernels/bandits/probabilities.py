@@ -3,13 +3,14 @@
 import functools
 from collections.abc import Callable
 
+import numba
 import numpy as np
 
 from fastbandit.kernels.bandits import highest
 from fastbandit.kernels.bandits.choice import Rule, leader
 from fastbandit.kernels.bandits.count_rules import BETA_THOMPSON
 from fastbandit.kernels.bandits.layout import RULE_SETTINGS
-from fastbandit.kernels.bandits.live import CLOCK, LANES, settings_in
+from fastbandit.kernels.bandits.live import CLOCK, LANES, settings_in, undispatched
 from fastbandit.kernels.bandits.rules import THOMPSON
 from fastbandit.kernels.jit import inline, specialised
 from fastbandit.kernels.lanes import View, flat, lanes_of, like, total, where
@@ -105,4 +106,5 @@ def weigher(rule: Rule) -> Callable:
                 chances_out = flat(out, 1)[row * n_arms : (row + 1) * n_arms]
                 method(rule, means, variances, now, settings, (scratch, words), chances_out)
 
-    return specialised(weigh, *rule, method)
+    cube, words, table = numba.float64[:, :, ::1], numba.uint32[:, :, ::1], numba.float64[:, ::1]
+    return undispatched(specialised(weigh, *rule, method), cube, cube, words, table)
