@@ -13,6 +13,8 @@ from fastbandit.kernels.bandits.matrices import dense_rows, sparse_rows
 from fastbandit.kernels.bandits.newton import work_size
 from fastbandit.kernels.bandits.normal import normal_size
 from fastbandit.kernels.bandits.runs import padded
+from fastbandit.kernels.bandits.secant import history_size, secant_to_mode
+from fastbandit.kernels.bandits.sweeps import sweep_to_mode
 
 _COPIED_AT_ONCE = 2**15  # numbers; turning rows into columns is slow once they leave the cache
 _SMALL_COPY = 10**7  # numbers that sparse rows may be spread out to, however few are not zero
@@ -80,8 +82,7 @@ class Posterior:
         if places is None:
             self.state = state.copy()
         else:
-            if not self.state.flags.writeable:
-                self.state = self.state.copy()
+            self.state = self._prior()
             self.state[places] = state
 
     def evaluate(self, w: np.ndarray, X: Any, rewards: np.ndarray) -> tuple[float, np.ndarray]:
@@ -97,15 +98,17 @@ class Posterior:
         start, slow = self.mean, False
         if isinstance(X, np.ndarray):
             in_place = passes > 0 and not X.flags.f_contiguous
+            shortcut, spare = secant_to_mode, history_size(n_dims)
         else:
+            shortcut, spare = sweep_to_mode, 2 * n_dims
             in_place = not self.full
             roomy = n_rows * n_dims <= max(_SMALL_COPY, 8 * X.nnz)
             passes = max(passes, 1) if roomy else fit.MAX_PASSES
         if in_place:
             memory, state = self._memory(0, False, rewards, weights, start)
             opener, arrays = _as_rows(X)
-            fitter = regression.row_fitter(opener)
-            status = fitter(self._prior(), memory, n_rows, n_dims, *arrays, passes)
+            fitter = regression.row_fitter(opener, shortcut)
+            status = fitter(self._prior(), memory, n_rows, n_dims, *arrays, np.empty(spare), passes)
             if status != fit.UNFINISHED or passes == fit.MAX_PASSES:
                 return status, state
             start, slow = state[:n_dims], True

@@ -1,6 +1,7 @@
 """Bayesian logistic regression that learns batch by batch, as a scikit-learn classifier."""
 
 import copy
+import functools
 import math
 from typing import Any, Self
 
@@ -164,17 +165,11 @@ class OnlineLogisticRegression(ClassifierMixin, BaseEstimator):
             self.feature_names_in_ = names
 
     def _prior(self, n_features: int) -> Posterior:
-        lambda_ = real_number("lambda_", self.lambda_, 1e-20, 1e20)
-        real_number("alpha", self.alpha, 0.0)
-        full = one_of("covariance", self.covariance, ("diagonal", "full")) == "full"
-        if self.n_dim is not None and whole_number("n_dim", self.n_dim) != n_features:
-            raise ValueError(f"X has {n_features} features, but n_dim is {self.n_dim}")
-        most = MAX_FULL_FEATURES if full else MAX_FEATURES
-        if n_features > most:
-            raise ValueError(
-                f"covariance={self.covariance!r} takes at most {most:,} features, got {n_features:,}"
-            )
-        return Posterior(n_features, flag("fit_intercept", self.fit_intercept), full, lambda_)
+        settings = self.lambda_, self.alpha, self.n_dim, self.covariance, self.fit_intercept
+        try:
+            return Posterior(n_features, *_remembered(n_features, *settings))
+        except TypeError:  # a setting that cannot be hashed
+            return Posterior(n_features, *_checked(n_features, *settings))
 
     def _current(self) -> Posterior:
         if self._posterior is not None:
@@ -184,9 +179,9 @@ class OnlineLogisticRegression(ClassifierMixin, BaseEstimator):
         return self._prior(whole_number("n_dim", self.n_dim))
 
     def _features(self, X: Any, posterior: Posterior) -> Any:
-        if hasattr(X, "columns") or hasattr(self, "feature_names_in_"):
-            if self._posterior is not None:
-                validate_data(self, X, reset=False, skip_check_array=True)
+        named = hasattr(X, "columns") or hasattr(self, "feature_names_in_")
+        if named and self._posterior is not None:
+            validate_data(self, X, reset=False, skip_check_array=True)
         X = _matrix(X, self)
         if X.shape[1] != posterior.n_features:
             raise ValueError(
@@ -207,7 +202,7 @@ class OnlineLogisticRegression(ClassifierMixin, BaseEstimator):
         known = posterior is self._posterior
         if known:
             seen = labels.merged(self._seen, seen)
-        positive = labels.classes_of(seen)[1]
+        positive = labels.classes_of(seen).item(1)
         if known and len(self._seen) == 1:
             first = self._seen[0]
             if (first == positive) != (first == self.classes_[1]):
@@ -228,7 +223,7 @@ class OnlineLogisticRegression(ClassifierMixin, BaseEstimator):
         return loss, gradient
 
     def _draw(self, posterior: Posterior, *sizes: int) -> np.ndarray:
-        spread = math.sqrt(real_number("alpha", self.alpha, 0.0))
+        spread = math.sqrt(real_number("alpha", self.alpha, 0.0, 1e30))
         if self._stream is None:
             seed = self.random_state
             given = isinstance(seed, np.random.RandomState)
@@ -244,6 +239,23 @@ class OnlineLogisticRegression(ClassifierMixin, BaseEstimator):
             posterior, X, _ = posterior.narrowed(X)
         weights = self._draw(posterior) if sampled else posterior.mean
         return X @ weights[: posterior.n_features] + weights[posterior.n_features :].sum()
+
+
+def _checked(
+    n_features: int, lambda_: Any, alpha: Any, n_dim: Any, covariance: Any, fit_intercept: Any
+) -> tuple[bool, bool, float]:
+    real_number("alpha", alpha, 0.0, 1e30)
+    full = one_of("covariance", covariance, ("diagonal", "full")) == "full"
+    if n_dim is not None and whole_number("n_dim", n_dim) != n_features:
+        raise ValueError(f"X has {n_features} features, but n_dim is {n_dim}")
+    most = MAX_FULL_FEATURES if full else MAX_FEATURES
+    if n_features > most:
+        raise ValueError(f"a {covariance} model has at most {most:,} features, got {n_features:,}")
+    return flag("fit_intercept", fit_intercept), full, real_number("lambda_", lambda_, 1e-30, 1e30)
+
+
+# The checks take as long as half a small fit.
+_remembered = functools.lru_cache(typed=True)(_checked)
 
 
 def _matrix(X: Any, model: BaseEstimator) -> Any:

@@ -32,13 +32,13 @@ _MAX_PROBES = 200
 
 
 @routine
-def probe(work: Work, length: float) -> tuple[float, float]:
+def probe(work: Work, length: float, start: int, stop: int) -> tuple[float, float]:
     """Set residuals and curvatures at scores + length·moves. Gives the rows' loss′ and loss″."""
     scores, moves = flat(work.scores, WIDTH), flat(work.moves, WIDTH)
     rewards, weights = flat(work.rewards, WIDTH), flat(work.weights, WIDTH)
     residuals, curvatures = flat(work.residuals, WIDTH), flat(work.curvatures, WIDTH)
     slope = bend = like(scores, 0.0)
-    for row in range(0, len(work.scores), WIDTH):
+    for row in range(start, stop, WIDTH):
         move, reward, weight = moves[row], rewards[row], weights[row]
         success, failure = sigmoids(fma(move, length, scores[row]))
         residuals[row] = residual = weight * (reward * failure - (1.0 - reward) * success)
@@ -52,7 +52,7 @@ def _search_line(work: Work, fall: float, prior_slope: float, prior_bend: float)
     """How much of the step to take: a bracketed root of the loss's slope, which starts at −fall."""
     low, high, length = 0.0, math.inf, 1.0
     for _ in range(_MAX_PROBES):
-        slope, bend = probe(work, length)
+        slope, bend = probe(work, length, 0, len(work.scores))
         slope += fma(prior_bend, length, prior_slope)
         change = -slope / (bend + prior_bend)
         # Past the minimum, a gentle slope may still be a long way up.
@@ -69,12 +69,12 @@ def _search_line(work: Work, fall: float, prior_slope: float, prior_bend: float)
             length = 0.5 * (low + high) if low > 0.0 else 0.125 * high
         if not high - low > 1e-14 * low:
             break
-    probe(work, low)
+    probe(work, low, 0, len(work.scores))
     return low
 
 
 @inline
-def _largest_move(work: Work) -> float:
+def largest_move(work: Work) -> float:
     """The most that the step changes a score. Far into saturation, only relative change counts."""
     scores, moves = flat(work.scores, WIDTH), flat(work.moves, WIDTH)
     largest = like(scores, 0.0)
@@ -91,9 +91,11 @@ def _largest_move(work: Work) -> float:
 @routine
 def start_at_mean(X: Any, prior: Normal, work: Work) -> None:
     """Set the scores, residuals, curvatures and pull at `work.posterior.mean`."""
-    X.multiply(X, work.posterior.mean, 0, len(work.scores), work.scores)
+    fill(work.scores, 0.0)
+    if dot(work.posterior.mean, work.posterior.mean) != 0.0:
+        X.multiply(X, work.posterior.mean, 0, len(work.scores), work.scores)
     fill(work.moves, 0.0)
-    probe(work, 0.0)
+    probe(work, 0.0, 0, len(work.scores))
     copy(work.step, work.posterior.mean)
     add(work.step, -1.0, prior.mean)
     times(prior, work.step, work.pull)
@@ -112,14 +114,6 @@ def loss(X: Any, prior: Normal, work: Work) -> float:
 
 
 @inline
-def find_downhill(X: Any, work: Work) -> None:
-    """Set `work.downhill` to minus the gradient."""
-    for j in range(len(work.pull)):
-        work.downhill[j] = -work.pull[j]
-    X.project(X, work.residuals, 0, len(work.scores), work.downhill, False)
-
-
-@inline
 def find_mode(
     newton: Callable, X: Any, prior: Normal, work: Work, tolerance: float, passes_left: int
 ) -> int:
@@ -131,21 +125,20 @@ def find_mode(
     step, n_dims = work.step, len(work.step)
     drift = math.inf  # how far scores have moved since the Hessian was last looked at
     for _ in range(_MAX_STEPS):
-        find_downhill(X, work)
         fresh = drift > min(0.01 * n_dims, 0.3)
         drift = 0.0 if fresh else drift
         unsolved, passes = newton(X, prior, work, fresh, passes_left, 0.5 * tolerance)
         fall = dot(step, work.downhill)
         if not 0.0 < fall < math.inf:
             return REACHED if math.isfinite(fall) else NOT_FINITE
-        move = _largest_move(work)
+        move = largest_move(work)
         error = max(sqrt(fall), move) * (move + (unsolved if passes else drift))
         times(prior, step, work.image)
         length = 1.0
         if error > tolerance:
             length = _search_line(work, fall, dot(step, work.pull), dot(step, work.image))
         else:
-            probe(work, length)
+            probe(work, length, 0, len(work.scores))
         add(work.posterior.mean, length, step)
         add(work.pull, length, work.image)
         add(work.scores, length, work.moves)

@@ -28,7 +28,7 @@ def evidence(mean: Value, variance: Value, reward: Value, settings: View) -> tup
     """The slope and curvature with which a posterior absorbs the reward."""
     if settings[MATCH_MOMENTS]:
         return _matched(mean, variance, reward)
-    return _at_mode(mean, variance, reward)
+    return at_mode(mean, variance, reward)
 
 
 @inline
@@ -43,7 +43,7 @@ def _matched(mean: Value, variance: Value, reward: Value) -> tuple[Value, Value]
 
 
 @inline
-def _at_mode(mean: Value, variance: Value, reward: Value) -> tuple[Value, Value]:
+def at_mode(mean: Value, variance: Value, reward: Value) -> tuple[Value, Value]:
     """Laplace: solve z = mean + variance·(reward − σ(z)).
 
     The equation bends only at z = 0, so from the point of the root's bracket nearest 0, Newton's

@@ -15,7 +15,7 @@ import numpy as np
 
 from fastbandit.kernels.bandits.runs import WIDTH, dot
 from fastbandit.kernels.jit import inline, routine
-from fastbandit.kernels.lanes import View, flat, fma, like, total
+from fastbandit.kernels.lanes import View, flat, fma, like, prefetch, total
 
 TILE = 256  # rows that stay in the cache from one product to the next
 
@@ -113,10 +113,13 @@ def _project_dense(X: Rows, factors: View, start: int, stop: int, out: View, squ
     # A few rows at a time are read in order, and still share the loads and stores of `out`.
     for first in range(start, stop, 16):
         last = min(first + 16, stop)
+        ahead = (first + min(stop - start, TILE)) * n  # the next tile, or the next of many
         for j in range(0, whole, WIDTH):
             part = sums[j]
             for row in range(first, last):
                 wide = values[row * n + j]
+                prefetch(values, ahead)
+                ahead += WIDTH
                 part = fma(wide * wide if squared else wide, factors[row], part)
             sums[j] = part
         for j in range(whole, len(out)):

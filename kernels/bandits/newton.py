@@ -1,7 +1,7 @@
 """Two ways to find Newton's step: by factors of the Hessian, or by conjugate gradients.
 
-Both are called as (X, prior, work, fresh, passes_left, wanted). They solve for `work.step` from
-`work.downhill`, leave its change of each score in `work.moves`, and give the share of the
+Both are called as (X, prior, work, fresh, passes_left, wanted). They set `work.downhill`, solve
+for `work.step`, leave its change of each score in `work.moves`, and give the share of the
 gradient left unsolved and the passes over X that they took. Unless `fresh`, they reuse what they
 learnt of the Hessian last time. A residual below `wanted` is of no use to the caller.
 """
@@ -95,34 +95,63 @@ def factor_hessian(X: Columns, prior: Normal, curvatures: View, out: Normal, row
 
 
 @routine
+def find_downhill(X: Any, work: Work, with_moments: bool) -> None:
+    """Set `work.downhill` to minus the gradient. The same pass can sum up what `iterate` needs."""
+    height = len(work.scores)
+    for j in range(len(work.pull)):
+        work.downhill[j] = -work.pull[j]
+        if with_moments:
+            work.centre[j] = work.spread[j] = 0.0
+    for start in range(0, height, TILE):
+        stop = min(start + TILE, height)
+        X.project(X, work.residuals, start, stop, work.downhill, False)
+        if with_moments:
+            X.project(X, work.curvatures, start, stop, work.centre, False)
+            X.project(X, work.curvatures, start, stop, work.spread, True)
+
+
+@inline
+def use_moments(prior: Normal, work: Work) -> None:
+    """Turn the sums of `find_downhill` into the Hessian that uncorrelated columns would have.
+
+    It is diag(1/spread) + centre·centreᵀ, and undoes the columns' scales and offsets.
+    """
+    centre, spread = work.centre, work.spread
+    fill(work.products, 1.0)
+    unit = 1.0 / sqrt(dot(work.curvatures, work.products) + 1e-300)
+    for j in range(len(centre)):
+        centre[j] = offset = centre[j] * unit
+        spread[j] = 1.0 / (prior.pivots[j] + max(spread[j] - offset * offset, 1e-13 * spread[j]))
+
+
+@inline
+def precondition(work: Work, vector: View, out: View) -> float:
+    """Solve by the matrix of `use_moments`. Gives vector·out."""
+    centre, spread = work.centre, work.spread
+    along, norm = 0.0, 1.0
+    for j in range(len(centre)):
+        scaled = centre[j] * spread[j]
+        along, norm = fma(scaled, vector[j], along), fma(scaled, centre[j], norm)
+    along /= norm
+    size = along * along
+    for j in range(len(centre)):
+        across = fma(centre[j], -along, vector[j])
+        out[j] = across * spread[j]
+        size = fma(out[j], across, size)
+    return size
+
+
+@routine
 def iterate(
     X: Any, prior: Normal, work: Work, fresh: bool, passes_left: int, wanted: float
 ) -> tuple[float, int]:
-    """Conjugate gradients, for a diagonal prior. They need no n_dims × n_dims matrix.
-
-    The preconditioner is the Hessian of uncorrelated columns, diag(1/spread) + centre·centreᵀ,
-    which undoes their scales and their offsets.
-    """
-    step, search, image, centre, spread = (
-        work.step,
-        work.search,
-        work.image,
-        work.centre,
-        work.spread,
-    )
+    """Conjugate gradients, for a diagonal prior. They need no n_dims × n_dims matrix."""
+    step, search, image = work.step, work.search, work.image
     curvatures, products, left = work.curvatures, work.products, work.posterior.pivots
     n_dims, height = len(step), len(curvatures)
+    find_downhill(X, work, fresh)
     if fresh:
-        fill(centre, 0.0)
-        fill(spread, 0.0)
-        for start in range(0, height, TILE):
-            X.project(X, curvatures, start, min(start + TILE, height), centre, False)
-            X.project(X, curvatures, start, min(start + TILE, height), spread, True)
-        fill(products, 1.0)
-        unit = 1.0 / sqrt(dot(curvatures, products) + 1e-300)
-        for j in range(n_dims):
-            centre[j] = offset = centre[j] * unit
-            spread[j] = 1.0 / (prior.pivots[j] + max(spread[j] - offset**2, 1e-13 * spread[j]))
+        use_moments(prior, work)
     copy(left, work.downhill)
     fill(step, 0.0)
     fill(search, 0.0)
@@ -130,19 +159,12 @@ def iterate(
     first = size = 1.0
     passes = 0
     while True:
-        along, norm = 0.0, 1.0
-        for j in range(n_dims):
-            scaled = centre[j] * spread[j]
-            along, norm = fma(scaled, left[j], along), fma(scaled, centre[j], norm)
-        along /= norm
-        previous, size = size, along * along
-        for j in range(n_dims):
-            across = fma(centre[j], -along, left[j])
-            image[j] = across * spread[j]
-            size = fma(image[j], across, size)
+        previous, size = size, precondition(work, left, image)
         if passes == 0:
             first = size
-        enough = size <= _FORCING**2 * first or size <= wanted * wanted
+        # Near the mode the loss is almost quadratic, and a closer solution saves a gradient.
+        forcing = _FORCING**2 * (1.0 if fresh else min(first, 1.0))
+        enough = size <= forcing * first or size <= wanted * wanted
         if not size > 0.0 or (passes > 0 and enough) or passes >= passes_left:
             return sqrt(size / first), passes
         for j in range(n_dims):
@@ -169,6 +191,7 @@ def iterate_or_factor(
     """Conjugate gradients while passes are left, and factors after that."""
     if passes_left > 0:
         return iterate(X, prior, work, fresh, passes_left, wanted)
+    find_downhill(X, work, False)
     if fresh:
         factor_hessian(X, prior, work.curvatures, work.posterior, work.image)
     copy(work.step, work.downhill)

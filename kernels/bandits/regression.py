@@ -12,13 +12,17 @@ import numpy as np
 
 from fastbandit.kernels.bandits import fit
 from fastbandit.kernels.bandits.matrices import columns
-from fastbandit.kernels.bandits.newton import Work, iterate, open_work
+from fastbandit.kernels.bandits.newton import Work, find_downhill, iterate, open_work
 from fastbandit.kernels.bandits.normal import open_normal
 from fastbandit.kernels.bandits.runs import dot, padded
 from fastbandit.kernels.jit import inline, kernel, specialised
 from fastbandit.kernels.lanes import flat
 
-TOLERANCE = 1e-5
+
+@inline
+def _tolerance(n_rows: int) -> float:
+    """In posterior deviations. These shrink as 1/√n_rows, so weights keep about five digits."""
+    return min(3e-6 * math.sqrt(n_rows), 1e-3)
 
 
 @inline
@@ -33,14 +37,19 @@ def fit_columns(prior: np.ndarray, memory: np.ndarray, n_rows: int, n_dims: int,
     full, height, numbers = len(prior) > 2 * n_dims, padded(n_rows), flat(memory, 1)
     X = columns(numbers[: height * n_dims], n_rows, height)
     work = open_work(numbers[height * n_dims :], n_rows, n_dims, fit.is_factored(n_dims, full))
+    if not math.isfinite(dot(X.values, X.values)):
+        return fit.NOT_FINITE
     passes = 0 if slow else fit.patience(n_rows, n_dims, full)
     normal = open_normal(flat(prior, 1), n_dims, full)
-    return _checked(fit.update(X, normal, work, TOLERANCE, passes), work)
+    return _checked(fit.update(X, normal, work, _tolerance(n_rows), passes), work)
 
 
 @functools.cache
-def row_fitter(open_rows: Callable) -> Callable:
-    """The kernel that fits a diagonal model to `dense_rows` or `sparse_rows` where they lie."""
+def row_fitter(open_rows: Callable, shortcut: Callable) -> Callable:
+    """The kernel that fits a diagonal model to `dense_rows` or `sparse_rows` where they lie.
+
+    It tries `shortcut` first, with `scratch`: `secant_to_mode` or `sweep_to_mode`.
+    """
 
     def fit_rows(
         prior: np.ndarray,
@@ -51,16 +60,19 @@ def row_fitter(open_rows: Callable) -> Callable:
         indices: np.ndarray,
         starts: np.ndarray,
         n_features: int,
+        scratch: np.ndarray,
         passes: int,
     ) -> int:
         X = open_rows(flat(values, 1), indices, starts, n_rows, n_features)
         normal = open_normal(flat(prior, 1), n_dims, False)
         work = open_work(flat(memory, 1), n_rows, n_dims, False)
-        status = fit.find_mode(iterate, X, normal, work, TOLERANCE, passes)
+        if shortcut(X, normal, work, flat(scratch, 1), _tolerance(n_rows)):
+            return _checked(fit.REACHED, work)
+        status = fit.find_mode(iterate, X, normal, work, _tolerance(n_rows), passes)
         fit.add_curvature(X, normal, work)
         return _checked(status, work)
 
-    return specialised(fit_rows, open_rows)
+    return specialised(fit_rows, open_rows, shortcut)
 
 
 @functools.cache
@@ -81,7 +93,7 @@ def row_evaluator(open_rows: Callable) -> Callable:
         normal = open_normal(flat(prior, 1), n_dims, len(prior) > 2 * n_dims)
         work = open_work(flat(memory, 1), n_rows, n_dims, False)
         loss = fit.loss(X, normal, work)
-        fit.find_downhill(X, work)
+        find_downhill(X, work, False)
         for j in range(n_dims):
             work.posterior.mean[j] = -work.downhill[j]
         return loss

@@ -1,6 +1,6 @@
 """Arithmetic on runs of adjacent float64 numbers, for code that has one lane."""
 
-from fastbandit.kernels.jit import inline, routine
+from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import View, flat, fma, like, total
 
 # How many adjacent numbers are handled at once. Any power of two serves, 1 included.
@@ -12,19 +12,19 @@ def padded(length: int) -> int:
     return (length + WIDTH - 1) // WIDTH * WIDTH
 
 
-@routine
+@inline
 def fill(out: View, number: float) -> None:
     for i in range(len(out)):
         out[i] = number
 
 
-@routine
+@inline
 def copy(out: View, source: View) -> None:
     for i in range(len(out)):
         out[i] = source[i]
 
 
-@routine
+@inline
 def add(out: View, factor: float, source: View) -> None:
     """out += factor·source, over the length of `out`."""
     wide_out, wide_source = flat(out, WIDTH), flat(source, WIDTH)
@@ -35,7 +35,7 @@ def add(out: View, factor: float, source: View) -> None:
         out[i] = fma(source[i], factor, out[i])
 
 
-@routine
+@inline
 def dot(left: View, right: View) -> float:
     """The inner product, over the length of `left`."""
     wide_left, wide_right = flat(left, WIDTH), flat(right, WIDTH)

@@ -1,0 +1,223 @@
+"""Joint and buffered updates, on bare arrays, against the plain twin after every batch."""
+
+import functools
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from fastbandit.kernels.bandits import buffered, diagonal, full, joint, layout, logistic
+from fastbandit.kernels.bandits.agent import Model
+from fastbandit.kernels.jit import specialised
+from fastbandit.kernels.lanes import flat
+from tests.reference import logistic as plain
+from tests.reference.policies import LogisticPolicy
+
+FORMS = {"diagonal": diagonal, "full": full}
+both_forms = pytest.mark.parametrize("covariance", FORMS)
+
+
+@pytest.fixture(autouse=True)
+def twin_by_newton_alone(monkeypatch):
+    """Its first stage, L-BFGS, takes seconds on unscaled data and does not change the answer."""
+    monkeypatch.setattr(plain, "lbfgs_mode", lambda X, y, mean, *rest: mean)
+
+
+@functools.cache
+def learner(learn_batch, form):
+    predict, evidence, absorb, forget = form.predict, logistic.evidence, form.absorb, form.forget
+
+    def learn(settings, state, work, rows):
+        agent = layout.open_agent(flat(settings, 1), flat(state, 1), flat(work, 1))
+        model = Model(predict, evidence, absorb, forget)
+        learn_batch(model, agent, flat(rows, 1), len(rows), False)
+
+    return specialised(learn, learn_batch, predict, evidence, absorb, forget)
+
+
+class Arms:
+    def __init__(self, n_arms, n_dims, covariance, buffer_size=None, lambda_=1.0, discount=1.0):
+        self.form, self.n_dims, self.is_full = FORMS[covariance], n_dims, covariance == "full"
+        self.module, self.buffer_size = buffered if buffer_size else joint, buffer_size
+        # A buffer does not use the model, so one kernel serves both forms.
+        parts = (buffered.learn_buffered, full) if buffer_size else (joint.learn_jointly, self.form)
+        self.learn = learner(*parts)
+        self.n_shared, extra, _ = self.module.extra_sizes(
+            n_arms, n_dims, self.is_full, buffer_size, 1
+        )
+        arm = np.pad(self.form.prior(n_dims, lambda_), (0, extra))
+        self.state = np.concatenate([np.zeros(self.n_shared), np.tile(arm, n_arms)])
+        self.n_arms, self.settings = n_arms, np.zeros(layout.RULE_SETTINGS)
+        for field, value in {
+            layout.N_FEATURES: n_dims,
+            layout.N_DIMS: n_dims,
+            layout.SHARED_SIZE: self.n_shared,
+            layout.ARM_SIZE: len(arm),
+            layout.MEMO_SIZE: n_dims * self.is_full,
+            layout.LAMBDA: lambda_,
+            layout.DISCOUNT: discount,
+            layout.BUFFER_SIZE: buffer_size or 0,
+        }.items():
+            self.settings[field] = value
+
+    @property
+    def arms(self):
+        return self.state[self.n_shared :].reshape(self.n_arms, -1)
+
+    def update(self, arms, rewards, X):
+        shape = (self.n_arms, self.n_dims, self.is_full, self.buffer_size, len(X))
+        assert self.module.cost(*shape) > 0
+        scratch = self.module.extra_sizes(*shape)[2]
+        size = layout.work_size(self.n_arms, self.n_dims, self.n_dims * self.is_full, scratch)
+        # NaN shows up any read of scratch that was not written, and any write past its end.
+        work = np.full(size + 16, np.nan)
+        self.settings[layout.N_ARMS] = self.n_arms
+        self.learn(self.settings, self.state, work[:size], np.column_stack([X, arms, rewards]))
+        assert np.isnan(work[size:]).all()
+
+    def remove(self, arm):
+        buffered.remove_arm(self.state[: self.n_shared], self.n_dims, arm)
+        self.state = np.append(self.state[: self.n_shared], np.delete(self.arms, arm, axis=0))
+        self.n_arms -= 1
+
+    def error(self, means, precisions):
+        """The largest error of a mean or a deviation, in any direction, in true deviations."""
+        errors = []
+        ours = zip(*self.form.moments(self.arms, self.n_dims), strict=True)
+        for (mean, factor), true_mean, precision in zip(ours, means, precisions, strict=True):
+            if self.is_full:
+                root = np.linalg.cholesky(precision).T
+                errors += [np.linalg.norm(root @ (mean - true_mean))]
+                errors += list(np.linalg.svd(root @ factor, compute_uv=False) - 1)
+            else:
+                root = np.sqrt(precision)
+                errors += [*(root * (mean - true_mean)), *(root * factor - 1)]
+        return np.max(np.abs(errors))
+
+
+def traffic(seed, n_rows, n_arms, n_dims, kind="plain"):
+    rng = np.random.default_rng(seed)
+    X, arms = rng.normal(size=(n_rows, n_dims)), rng.integers(n_arms, size=n_rows)
+    scores = np.einsum("ij,ij->i", X, rng.normal(size=(n_arms, n_dims))[arms]) / n_dims**0.5
+    rewards = rng.random(n_rows) < expit(scores - 4 * (kind == "rare"))
+    if kind == "separable":
+        rewards = scores > 0
+    elif kind == "unscaled":
+        X = (X + rng.normal(size=n_dims) * 3) * np.logspace(4, -6, n_dims)
+    elif kind == "outliers":
+        X[rng.random(n_rows) < 0.02] *= 1e4
+    elif kind == "rare":
+        X[:, -1] = 1.0
+    return arms, rewards.astype(float), X
+
+
+def worst_error(feedback, batch, **settings):
+    arms, _, X = feedback
+    shape = (arms.max() + 1, X.shape[1])
+    ours, twin = Arms(*shape, **settings), LogisticPolicy(*shape, fit_intercept=False, **settings)
+    errors = []
+    for start in range(0, len(X), batch):
+        rows = [column[start : start + batch] for column in feedback]
+        ours.update(*rows)
+        twin.update(*rows)
+        errors.append(ours.error(twin.means, twin.precisions))
+    return np.max(errors)
+
+
+KINDS = ["plain", "separable", "unscaled", "outliers", "rare"]
+
+
+@both_forms
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("n_dims", "batch"), [(1, 3), (4, 1), (4, 40), (30, 25)])
+def test_joint_updates_match_the_twin(covariance, kind, n_dims, batch):
+    feedback = traffic(n_dims, 12 * batch, 3, n_dims, kind)
+    assert worst_error(feedback, batch, covariance=covariance, lambda_=0.5) < 1e-3
+
+
+@both_forms
+@pytest.mark.parametrize("discount", [0.95, 1e-30])
+def test_joint_updates_discount_rows_as_received(covariance, discount):
+    ours = Arms(3, 2, covariance, lambda_=2.0, discount=discount)
+    prior = plain.prior(2, 2.0, covariance)[1]
+    means, precisions = np.zeros((3, 2)), np.array([prior] * 3)
+    for n_rows in (30, 2, 1, 3, 12):
+        arms, rewards, X = traffic(n_rows, n_rows, 3, 2)
+        kept, weights = discount**n_rows, discount ** np.arange(n_rows)[::-1]
+        for arm in range(3):
+            precision, own = kept * precisions[arm] + (1 - kept) * prior, arms == arm
+            mean = plain.solve(precision, kept * plain.times(precisions[arm], means[arm]))
+            means[arm], precisions[arm] = plain.laplace_update(
+                X[own], rewards[own], mean, precision, weights[own]
+            )
+        ours.update(arms, rewards, X)
+        assert ours.error(means, precisions) < 1e-5
+
+
+@both_forms
+@pytest.mark.parametrize("buffer_size", [None, 100])
+def test_a_fractional_reward_is_a_weighted_success_and_failure(covariance, buffer_size):
+    _, _, X = traffic(0, 40, 1, 3)
+    rewards = np.random.default_rng(0).random(40)
+    ours = Arms(1, 3, covariance, buffer_size)
+    ours.update(np.zeros(40), rewards, X)
+    prior, weights = plain.prior(3, 1.0, covariance), np.append(rewards, 1 - rewards)
+    mean, precision = plain.laplace_update(
+        np.vstack([X, X]), np.repeat([1, 0], 40), *prior, weights
+    )
+    assert ours.error([mean], [precision]) < 1e-3
+
+
+@both_forms
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_buffer_is_within_a_hundredth_of_a_deviation_every_round(covariance, kind):
+    feedback = traffic(1, 150, 2, 2, kind)
+    assert worst_error(feedback, 1, covariance=covariance, buffer_size=60) < 0.01
+
+
+@both_forms
+@pytest.mark.parametrize(
+    ("n_dims", "size", "batch", "discount"),
+    [(1, 1, 1, 1), (3, 7, 20, 0.9), (1, 30, 3, 0.97), (3, 2000, 70, 0.999), (30, 60, 9, 1)],
+)
+def test_buffers_of_any_size_take_any_batch(covariance, n_dims, size, batch, discount):
+    settings = {"covariance": covariance, "buffer_size": size, "discount": discount}
+    assert worst_error(traffic(2, 40 * batch, 2, n_dims), batch, **settings) < 0.01
+
+
+@both_forms
+def test_a_long_buffer_stays_exact_with_few_refits(covariance):
+    arms, rewards, X = traffic(3, 9000, 1, 3)
+    rewards[6000:] = 1 - rewards[6000:]
+    ours, anchors = Arms(1, 3, covariance, 4000), set()
+    for t in range(len(X)):
+        ours.update(arms[t : t + 1], rewards[t : t + 1], X[t : t + 1])
+        anchors.add(ours.arms[0, ours.form.size(3) + 2])
+        if t % 150 == 0:
+            kept = slice(max(t - 3999, 0), t + 1)
+            exact = plain.laplace_update(X[kept], rewards[kept], *plain.prior(3, 1.0, covariance))
+            assert ours.error(*zip(exact)) < 0.01
+    assert 1 < len(anchors) < 900
+
+
+@both_forms
+def test_a_removed_arm_leaves_the_others_as_they_would_be(covariance):
+    arms, rewards, X = traffic(4, 100, 3, 2)
+    arms[40:] = np.where(arms[40:] == 1, 2, arms[40:])
+    ours = Arms(3, 2, covariance, 30)
+    twin = LogisticPolicy(3, 2, covariance=covariance, buffer_size=30, fit_intercept=False)
+    ours.update(arms[:40], rewards[:40], X[:40])
+    twin.update(arms[:40], rewards[:40], X[:40])
+    ours.remove(1)
+    for t in range(40, 100):
+        ours.update([arms[t] // 2], [rewards[t]], X[t : t + 1])
+        twin.update(arms[t], rewards[t], X[t])
+        assert ours.error(twin.means[::2], twin.precisions[::2]) < 0.01
+
+
+@pytest.mark.parametrize("buffer_size", [None, 50])
+def test_a_wide_diagonal_model_needs_no_square_matrix(buffer_size):
+    module = buffered if buffer_size else joint
+    assert sum(module.extra_sizes(2, 3000, False, buffer_size, 20)) < 3000**2 / 20
+    feedback = traffic(5, 40, 2, 600)
+    assert worst_error(feedback, 20, covariance="diagonal", buffer_size=buffer_size) < 0.01
