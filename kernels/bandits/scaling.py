@@ -55,6 +55,12 @@ def observe(scales: View, context: View, may_centre: bool) -> bool:
 
 
 @inline
+def is_blank(scale: View) -> bool:
+    """Whether a feature, in one lane, has never been other than 0."""
+    return scale[2] == 0.0 and scale[3] == 0.0
+
+
+@inline
 def apply(scales: View, context: View, n_features: int, x: View) -> None:
     """Write the features that a model sees, then any intercept's 1. `x` may be `context`."""
     if len(scales):
