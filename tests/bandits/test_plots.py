@@ -261,6 +261,7 @@ def test_names_stay_text():
 
 
 def test_what_cannot_be_drawn_is_explained(study, swept, episode, tmp_path):
+    long = replay(fb.EGreedy(), COIN, 20_001)
     for draw, message in [
         (lambda: study.plot(band="wide"), "band must be one of"),
         (lambda: study.plot(band=(10, 90)), "two rising quantiles"),
@@ -277,6 +278,7 @@ def test_what_cannot_be_drawn_is_explained(study, swept, episode, tmp_path):
         (lambda: episode.plot_posterior(after=0), "after must be at least 1"),
         (lambda: swept.episode("first").plot_posterior(), "posteriors are not known"),
         (lambda: episode.animate(tmp_path / "a.mp4"), "must end in .gif"),
+        (lambda: long.animate(tmp_path / "a.gif", rounds=3), "too long to keep"),
     ]:
         with pytest.raises(ValueError, match=message):
             draw()

@@ -39,6 +39,11 @@ def animate(
     beliefs = Beliefs(episode, feature, span, arms, window)
     moments = np.linspace(window.stop, window.start + 1, frames).astype(int)
     snapshots = sorted({beliefs.snapshot(after) for after in moments})
+    if len(snapshots) == 1 < min(frames, window.stop - window.start):
+        raise ValueError(
+            "this episode is too long to keep two posteriors within those rounds; "
+            "animate more rounds, or an episode of a shorter study"
+        )
 
     panels = canvas.panels(ax, "aa;bc", (8.0, 6.0))
     choices_ax, weight_ax, band_ax = panels
