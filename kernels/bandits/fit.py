@@ -124,10 +124,15 @@ def find_mode(
     start_at_mean(X, prior, work)
     step, n_dims = work.step, len(work.step)
     drift = math.inf  # how far scores have moved since the Hessian was last looked at
-    for _ in range(_MAX_STEPS):
+    forcing = 0.1
+    for count in range(_MAX_STEPS + 20 * min(n_dims, X.n_rows)):
+        if count > 10:
+            # Saturated rows bend the loss sharply, and loose steps zigzag between the bends.
+            forcing = max(0.5 * forcing, 1e-8)
         fresh = drift > min(0.01 * n_dims, 0.3)
         drift = 0.0 if fresh else drift
-        unsolved, passes = newton(X, prior, work, fresh, passes_left, 0.5 * tolerance)
+        wanted = 0.5 * tolerance * (10.0 * forcing)
+        unsolved, passes = newton(X, prior, work, fresh, passes_left, forcing, wanted)
         fall = dot(step, work.downhill)
         if not 0.0 < fall < math.inf:
             return REACHED if math.isfinite(fall) else NOT_FINITE

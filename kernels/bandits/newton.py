@@ -1,9 +1,9 @@
 """Two ways to find Newton's step: by factors of the Hessian, or by conjugate gradients.
 
-Both are called as (X, prior, work, fresh, passes_left, wanted). They set `work.downhill`, solve
-for `work.step`, leave its change of each score in `work.moves`, and give the share of the
-gradient left unsolved and the passes over X that they took. Unless `fresh`, they reuse what they
-learnt of the Hessian last time. A residual below `wanted` is of no use to the caller.
+Both are called as (X, prior, work, fresh, passes_left, forcing, wanted). They set `work.downhill`,
+solve for `work.step`, and leave its change of each score in `work.moves`. They give the share of
+the gradient left unsolved, which may be up to `forcing` or of size `wanted`, and their passes over
+X. Unless `fresh`, they reuse what they learnt of the Hessian last time.
 """
 
 from typing import Any, NamedTuple
@@ -22,7 +22,8 @@ from fastbandit.kernels.bandits.runs import add, copy, dot, fill, padded
 from fastbandit.kernels.jit import inline, routine
 from fastbandit.kernels.lanes import View, fma, sqrt
 
-_FORCING = 0.1  # the share of the gradient that conjugate gradients may leave
+
+_FEW_ROWS = 16
 
 
 class Work(NamedTuple):
@@ -119,9 +120,10 @@ def use_moments(prior: Normal, work: Work) -> None:
     centre, spread = work.centre, work.spread
     fill(work.products, 1.0)
     unit = 1.0 / sqrt(dot(work.curvatures, work.products) + 1e-300)
+    least = 1e-12 * len(centre)  # any less, and `precondition` is lost to cancellation
     for j in range(len(centre)):
         centre[j] = offset = centre[j] * unit
-        spread[j] = 1.0 / (prior.pivots[j] + max(spread[j] - offset * offset, 1e-13 * spread[j]))
+        spread[j] = 1.0 / (prior.pivots[j] + max(spread[j] - offset * offset, least * spread[j]))
 
 
 @inline
@@ -143,14 +145,23 @@ def precondition(work: Work, vector: View, out: View) -> float:
 
 @routine
 def iterate(
-    X: Any, prior: Normal, work: Work, fresh: bool, passes_left: int, wanted: float
+    X: Any, prior: Normal, work: Work, fresh: bool, passes_left: int, forcing: float, wanted: float
 ) -> tuple[float, int]:
     """Conjugate gradients, for a diagonal prior. They need no n_dims × n_dims matrix."""
     step, search, image = work.step, work.search, work.image
     curvatures, products, left = work.curvatures, work.products, work.posterior.pivots
     n_dims, height = len(step), len(curvatures)
-    find_downhill(X, work, fresh)
-    if fresh:
+    # Preconditioned by the prior alone, they need about a pass per row, however ill the columns.
+    n_curved = 0
+    for row in range(height):
+        n_curved += curvatures[row] > 1e-100
+    prior_alone = n_curved <= _FEW_ROWS
+    passes_left = min(passes_left, 50 + 20 * min(n_curved, n_dims))
+    find_downhill(X, work, fresh and not prior_alone)
+    if prior_alone:
+        fill(work.centre, 0.0)
+        fill(work.spread, 0.0)
+    if fresh or prior_alone:
         use_moments(prior, work)
     copy(left, work.downhill)
     fill(step, 0.0)
@@ -163,8 +174,8 @@ def iterate(
         if passes == 0:
             first = size
         # Near the mode the loss is almost quadratic, and a closer solution saves a gradient.
-        forcing = _FORCING**2 * (1.0 if fresh else min(first, 1.0))
-        enough = size <= forcing * first or size <= wanted * wanted
+        share = forcing * forcing * (1.0 if fresh else min(first, 1.0))
+        enough = size <= share * first or size <= wanted * wanted
         if not size > 0.0 or (passes > 0 and enough) or passes >= passes_left:
             return sqrt(size / first), passes
         for j in range(n_dims):
@@ -186,11 +197,17 @@ def iterate(
 
 @inline
 def iterate_or_factor(
-    X: Columns, prior: Normal, work: Work, fresh: bool, passes_left: int, wanted: float
+    X: Columns,
+    prior: Normal,
+    work: Work,
+    fresh: bool,
+    passes_left: int,
+    forcing: float,
+    wanted: float,
 ) -> tuple[float, int]:
     """Conjugate gradients while passes are left, and factors after that."""
     if passes_left > 0:
-        return iterate(X, prior, work, fresh, passes_left, wanted)
+        return iterate(X, prior, work, fresh, passes_left, forcing, wanted)
     find_downhill(X, work, False)
     if fresh:
         factor_hessian(X, prior, work.curvatures, work.posterior, work.image)
