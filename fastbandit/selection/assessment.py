@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 
-from fastbandit.checks import whole_number
 from fastbandit.progress import progress_bar
 from fastbandit.selection.columns import take
 from fastbandit.selection.problem import Problem, check_table, draw_seed, make_problem
@@ -73,7 +72,7 @@ def assess(
     seed = draw_seed(0 if unseeded else selector.random_state)
     problem = make_problem(
         selector.estimator, X, y, groups, cv=cv, scoring=selector.scoring, task=selector.task,
-        seed=seed, repeats=whole_number("n_repeats", n_repeats),
+        seed=seed, repeats=n_repeats,
     )  # fmt: skip
     listed = None
     if isinstance(selector.cv, Iterable | PredefinedSplit):

@@ -31,12 +31,13 @@ class SubsetCache:
         self.best = -1
 
     def __len__(self) -> int:
-        return int(self._counts[0])
+        return self._counts.item(0)
 
     def locate(self, subset: np.ndarray, flips: np.ndarray, *, insert: bool = True) -> np.ndarray:
         """Return the entry of each single flip of `subset`, or -1 if new and not to `insert`."""
         n_entries, n_anchors = self._counts.tolist()
-        self._anchors = grown(self._anchors, n_anchors + 1)
+        if n_anchors == len(self._anchors):
+            self._anchors = grown(self._anchors, n_anchors + 1)
         if insert and n_entries + len(flips) > len(self.scores):
             self._make_room(n_entries + len(flips))
         table = (self._slots, self._entries, self.scores, self._anchors, self._codes)

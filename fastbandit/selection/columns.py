@@ -40,8 +40,14 @@ def as_numbers(X: Any) -> tuple[np.ndarray, np.ndarray]:
     values = np.empty(X.shape)
     values[:, numeric] = X.iloc[:, numeric].to_numpy(np.float64, na_value=np.nan)
     for column in np.flatnonzero(~numeric):
-        values[:, column] = pd.factorize(as_text(X.iloc[:, column]))[0]
+        codes, levels = pd.factorize(X.iloc[:, column], use_na_sentinel=False)
+        values[:, column] = pd.factorize(as_text(pd.Series(levels)))[0][codes]
     return values, numeric
+
+
+def too_large(values: np.ndarray) -> np.ndarray:
+    """Return for each column whether it holds a number whose square could overflow a sum."""
+    return np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values)) > 1e150
 
 
 def as_text(categories: Any) -> Any:

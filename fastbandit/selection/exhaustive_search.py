@@ -30,15 +30,14 @@ class ExhaustiveSearch:
         return best
 
     def _best_neighbour(self, here: Point) -> Point:
-        space, cache = self._space, self._fitness.cache
+        space = self._space
         batches = [(here.subset, space.flips(here.subset, here.size))]
         if not len(batches[0][1]):
             batches = [space.swaps(here.subset, unit) for unit in here.subset.nonzero()[0].tolist()]
         best = here
         for subset, flips in batches:
             if len(entries := self._fitness.of_flips(subset, flips)):
-                top = entries[np.lexsort((cache.sizes[entries], -cache.scores[entries]))[0]]
-                best = max(best, self._fitness.point(int(top)), key=lambda point: point.merit)
+                best = max(best, self._fitness.best_of(entries), key=lambda point: point.merit)
         return best
 
     def _sweep(self, here: Point) -> Iterator[Point]:

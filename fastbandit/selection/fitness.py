@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.core import event
 
 from fastbandit.selection.backend import Backend
 from fastbandit.selection.cache import ITSELF, SubsetCache
@@ -22,8 +23,22 @@ class Stop(Exception):
 @dataclasses.dataclass
 class Budget:
     evaluations: int
-    deadline: float  # on the clock `time.monotonic`
+    seconds: float
     patience: float
+
+
+class Clock:
+    """Called, it gives the seconds since it was made. A budget is not spent on compiling."""
+
+    def __init__(self) -> None:
+        self._started, self._compiling = time.perf_counter(), event.TimingListener()
+
+    def __call__(self) -> float:
+        compiling = self._compiling.duration if self._compiling.done else 0.0
+        return time.perf_counter() - self._started - compiling
+
+    def without_compiling(self) -> contextlib.AbstractContextManager[Any]:
+        return event.install_listener("numba:compiler_lock", self._compiling)
 
 
 class Point(NamedTuple):
@@ -44,10 +59,15 @@ class Fitness:
     """`watch(fitness)` is called after each batch of new scores, and may raise `Stop`."""
 
     def __init__(
-        self, backend: Backend, space: Space, budget: Budget, watch: Callable[["Fitness"], Any]
+        self,
+        backend: Backend,
+        space: Space,
+        budget: Budget,
+        clock: Clock,
+        watch: Callable[["Fitness"], Any],
     ) -> None:
         self.cache = SubsetCache(space.weights)
-        self.budget, self.n_evaluations = budget, 0
+        self.budget, self._clock, self.n_evaluations = budget, clock, 0
         self._backend, self.space, self._watch = backend, space, watch
 
     def of_flips(self, subset: np.ndarray, flips: np.ndarray) -> np.ndarray:
@@ -66,18 +86,28 @@ class Fitness:
             subset = self.cache.masks(np.array([entry]), np.arange(self.space.n_units))[0]
         return Point(subset, entry, self.cache.scores.item(entry), self.cache.sizes.item(entry))
 
-    def check_time(self) -> None:
-        if time.monotonic() > self.budget.deadline:
+    def best_of(self, entries: np.ndarray) -> Point:
+        """Return the fittest of `entries`, then the smallest, then the first."""
+        order = np.lexsort((self.cache.sizes[entries], -self.cache.scores[entries]))
+        return self.point(int(entries[order[0]]))
+
+    def gains(self, entries: np.ndarray, over: Point) -> np.ndarray:
+        """Return how much better each entry scores, and never NaN, though both have failed."""
+        return self.cache.scores[entries] - (over.score if over.score > -np.inf else 0.0)
+
+    def _check_time(self) -> None:
+        if self.budget.seconds < np.inf and self._clock() > self.budget.seconds:
             raise Stop("max_time")
 
     def _score_new(self) -> None:
         cache, budget = self.cache, self.budget
-        if self.n_evaluations:
-            self.check_time()
-        while (first := self.n_evaluations) < len(cache):
+        n_entries = len(cache)
+        if self.n_evaluations == n_entries:
+            self._check_time()
+        while (first := self.n_evaluations) < n_entries:
             if first >= budget.evaluations:
                 raise Stop("max_evaluations")
-            last = min(len(cache), budget.evaluations, first + self._backend.batch_size)
+            last = min(n_entries, budget.evaluations, first + self._backend.batch_size)
             entries = np.arange(first, last)
             masks = cache.masks(entries, self.space.bits)
             with contextlib.closing(self._backend.results(masks)) as results:
@@ -85,8 +115,8 @@ class Fitness:
                     cache.store(entries[rows], scores)
                     self.n_evaluations += len(scores)
                     if self.n_evaluations < last:
-                        self.check_time()
+                        self._check_time()
             self._watch(self)
-            self.check_time()
+            self._check_time()
             if last - cache.best > budget.patience:
                 raise Stop("patience")

@@ -45,11 +45,11 @@ class GeneralScorer(Backend):
         # With more workers than subsets, they share out each subset's splits.
         n_parts = min(n_splits, max(1, joblib.effective_n_jobs(self._n_jobs) // len(masks)))
         parts = [slice(first, None, n_parts) for first in range(n_parts)]
+        # Tasks share the whole table, which joblib maps once; a part each would fill its folder.
+        shared = (problem.estimator, self._scorer, problem.X, problem.y)
         tasks = (
-            delayed(_score_splits)(
-                (row, part), problem.estimator, self._scorer, X, problem.y, problem.splits[part]
-            )
-            for row, X in enumerate(take(problem.X, columns=mask) for mask in masks)
+            delayed(_score_splits)((row, part), *shared, mask, problem.splits[part])
+            for row, mask in enumerate(masks)
             for part in parts
         )
         scores, waiting = np.empty((len(masks), n_splits)), np.full(len(masks), n_parts)
@@ -79,9 +79,15 @@ class GeneralScorer(Backend):
 
 
 def _score_splits(
-    tag: Any, estimator: Any, scorer: Any, X: Any, y: np.ndarray, splits: list[Split]
+    tag: Any,
+    estimator: Any,
+    scorer: Any,
+    X: Any,
+    y: np.ndarray,
+    mask: np.ndarray,
+    splits: list[Split],
 ) -> tuple[Any, list[float] | Exception]:
-    scores = []
+    X, scores = take(X, columns=mask), []
     try:
         for train, test in splits:
             model = clone(estimator).fit(take(X, train), y[train])

@@ -15,7 +15,7 @@ from fastbandit.selection.relevance import rank_features
 from fastbandit.selection.space import Space, Units, make_units
 
 _SCREEN_ABOVE = 128
-_LEAST_SCREENED = 60
+_LEAST_SCREENED = 40
 _EVALUATIONS_PER_UNIT, _FLOOR_PER_UNIT, _FLOOR = 60, 15, 300
 _FULL_BUDGET_ROWS = 2000
 
@@ -49,7 +49,7 @@ def make_space(
         ranks = np.full(n_units, n_features)
         np.minimum.at(ranks, units.bits[units.bits >= 0], feature_ranks[units.bits >= 0])
         if grows:
-            pool = max(pool, min(2 * n_significant, len(problem.y) // 10))
+            pool = max(pool, min(2 * n_significant, len(problem.y) // 4))
         if pool < n_units:
             wanted = np.zeros(n_units, dtype=bool) if units.start is None else units.start.copy()
             wanted[np.argsort(ranks, kind="stable")[:pool]] = True
@@ -60,7 +60,7 @@ def make_space(
     return Space(units, least, most), ranks
 
 
-def make_budget(given: Any, problem: Problem, space: Space, started: float) -> Budget:
+def make_budget(given: Any, problem: Problem, space: Space) -> Budget:
     """Return the budget that a selector's settings describe."""
     if _is_auto("max_evaluations", given.max_evaluations):
         share = min(1, math.sqrt(_FULL_BUDGET_ROWS / len(problem.y)))
@@ -75,7 +75,7 @@ def make_budget(given: Any, problem: Problem, space: Space, started: float) -> B
     seconds, patience = given.max_time, given.patience
     return Budget(
         min(evaluations, MAX_EVALUATIONS),
-        math.inf if seconds is None else started + real_number("max_time", seconds, 0, above=True),
+        math.inf if seconds is None else real_number("max_time", seconds, 0, above=True),
         math.inf if patience is None else whole_number("patience", patience),
     )
 

@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression, Ridge
 
 from fastbandit.kernels.selection.linear import BLOCK, solve, squared_errors
 from fastbandit.selection.backend import Backend
-from fastbandit.selection.metrics import ErrorMetric, metric_name
+from fastbandit.selection.metrics import ABSOLUTE_ERROR, ErrorMetric, metric_name
 from fastbandit.selection.preprocessing import Preprocessed, SplitTables, Unsupported, final_model
 from fastbandit.selection.problem import Problem
 
@@ -24,8 +24,8 @@ class _Table(NamedTuple):
     columns: Any
     train: np.ndarray  # cross-products, as the kernels take them
     test: np.ndarray
-    test_rows: list[np.ndarray]
-    triangles: dict[int, np.ndarray]  # the training rows' QR factors, made when needed
+    test_rows: list[np.ndarray]  # kept for absolute errors only
+    triangles: dict[int, list]  # the QR factors of training and test rows, made when needed
     metric: ErrorMetric
     scratch: tuple
 
@@ -41,6 +41,7 @@ class LinearScorer(Backend):
         if not _is_plain(model):
             raise Unsupported
         self._metric = metric_name(problem)
+        self._needs_rows = self._metric == ABSOLUTE_ERROR
         self._data, self._y = Preprocessed(problem), problem.y.astype(np.float64)
         self._centred, self._penalty = model.fit_intercept, float(getattr(model, "alpha", 0))
         # Least squares drops the singular values below this share of the largest.
@@ -50,18 +51,20 @@ class LinearScorer(Backend):
         self._tables = SplitTables(self._data, self._build, self._size)
 
     def score(self, masks: np.ndarray) -> np.ndarray:
-        total = np.zeros(len(masks))
+        total: Any = 0.0
         for table, narrowed in self._tables.covering(masks):
             weights = np.zeros((len(masks), len(table.train), table.train.shape[2]))
             doubtful = np.empty(weights.shape[:2], dtype=np.bool_)
             cutoff = _MARGIN * self._cutoff**2
-            solve(table.train, narrowed, self._penalty, cutoff, table.scratch, weights, doubtful)
+            n_doubtful = solve(
+                table.train, narrowed, self._penalty, cutoff, table.scratch, weights, doubtful
+            )
             sums = np.empty(doubtful.shape)
             if table.metric.is_squared:
                 squared_errors(table.test, weights, sums)
-            for split, rows in enumerate(table.test_rows if not table.metric.is_squared else ()):
+            for split, rows in enumerate(table.test_rows):
                 sums[:, split] = np.abs(weights[:, split, : rows.shape[1]] @ rows.T).sum(axis=1)
-            for subset, split in zip(*doubtful.nonzero(), strict=True):
+            for subset, split in np.argwhere(doubtful) if n_doubtful else ():
                 sums[subset, split] = self._careful_error(table, split, narrowed[subset])
             total += table.metric.of_sums(sums)
         return total / len(self._data.splits)
@@ -69,14 +72,16 @@ class LinearScorer(Backend):
     def _careful_error(self, table: _Table, split: int, mask: np.ndarray) -> float:
         """Solve by singular values, as cross-products lose the digits of collinear columns."""
         if split not in table.triangles:
-            train = self._rows(table.numbers[split], table.columns)[0]
-            table.triangles[split] = np.asarray(np.linalg.qr(train, mode="r"))
-        triangle, used = table.triangles[split], np.append(mask, True)
+            parts = self._rows(table.numbers[split], table.columns)
+            table.triangles[split] = [np.linalg.qr(rows, mode="r") for rows in parts]
+        triangle, test = table.triangles[split]
         left, values, right = np.linalg.svd(triangle[:, :-1][:, mask], full_matrices=False)
         kept = values > self._cutoff * values[0]
         gains = values[kept] / (values[kept] ** 2 + self._penalty)
         weights = np.append((triangle[:, -1] @ left[:, kept] * gains) @ right[kept], -1)
-        residuals = table.test_rows[split][:, used] @ weights
+        residuals = (table.test_rows[split] if table.test_rows else test)[
+            :, np.append(mask, True)
+        ] @ weights
         return float(residuals @ residuals if table.metric.is_squared else np.abs(residuals).sum())
 
     def _rows(self, number: int, columns: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -86,11 +91,11 @@ class LinearScorer(Backend):
         if self._centred:
             rows -= rows[0].copy()  # leaves a constant column at exactly zero
             rows -= rows[: len(train)].mean(axis=0)
-        return rows[: len(train)], rows[len(train) :].copy()
+        return rows[: len(train)], rows[len(train) :]
 
     def _size(self, n_columns: int) -> int:
-        n_tests = max(len(test) for _, test in self._data.splits)
-        return 8 * (n_columns + 1) * (3 * (n_columns + 1 + BLOCK) + n_tests)
+        n_tests = max(len(test) for _, test in self._data.splits) if self._needs_rows else 0
+        return 8 * (n_columns + 1) * (4 * (n_columns + 1 + BLOCK) + n_tests)
 
     def _build(self, numbers: range, columns: Any) -> _Table:
         used = len(np.arange(self._data.values.shape[1])[columns]) + 1
@@ -100,7 +105,8 @@ class LinearScorer(Backend):
         for index, number in enumerate(numbers):
             fitted, held_out = self._rows(number, columns)
             train[index, :, :used], test[index, :, :used] = fitted.T @ fitted, held_out.T @ held_out
-            test_rows.append(held_out)
+            if self._needs_rows:
+                test_rows.append(held_out.copy())
         tests = [self._data.splits[number][1] for number in numbers]
         offsets = np.cumsum([0, *map(len, tests)])
         metric = ErrorMetric(self._metric, self._y[np.concatenate(tests)], offsets)

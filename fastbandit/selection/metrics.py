@@ -9,9 +9,10 @@ from fastbandit.kernels.selection import metrics as kernels
 from fastbandit.selection.preprocessing import Unsupported
 from fastbandit.selection.problem import Problem
 
+ABSOLUTE_ERROR = "neg_mean_absolute_error"
 _HITS = ("accuracy", "f1_micro", "balanced_accuracy")
 _F1 = ("f1", "f1_macro", "f1_weighted")
-_ERRORS = ("r2", "neg_mean_squared_error", "neg_root_mean_squared_error", "neg_mean_absolute_error")
+_ERRORS = ("r2", "neg_mean_squared_error", "neg_root_mean_squared_error", ABSOLUTE_ERROR)
 
 
 def metric_name(problem: Problem) -> str:
@@ -71,9 +72,9 @@ class ErrorMetric:
     def __init__(self, name: str, truth: np.ndarray, offsets: np.ndarray) -> None:
         self.name, self._starts, self._sizes = name, offsets[:-1], np.diff(offsets)
         self._truth = truth
-        self.is_squared = name != "neg_mean_absolute_error"
+        self.is_squared = name != ABSOLUTE_ERROR
         self._spread = np.array([part.var() * len(part) for part in np.split(truth, offsets[1:-1])])
-        self._all_spread = bool(self._spread.all())
+        self._shares = 1 / self._spread if self._spread.all() else None
 
     def __call__(self, predictions: np.ndarray) -> np.ndarray:
         """Score subsets × test rows of predictions."""
@@ -87,8 +88,8 @@ class ErrorMetric:
             means = sums / self._sizes
             rooted = self.name == "neg_root_mean_squared_error"
             return -(np.sqrt(means) if rooted else means).sum(axis=1)
-        if self._all_spread:
-            return (1 - sums / self._spread).sum(axis=1)
+        if self._shares is not None:
+            return len(self._sizes) - sums @ self._shares
         # On a constant target, scikit-learn gives 1 to a perfect fit and 0 to any other.
         unexplained = np.divide(sums, self._spread, out=np.sign(sums), where=self._spread > 0)
         return (1 - unexplained).sum(axis=1)

@@ -22,6 +22,7 @@ MAX_ROWS = 1_000_000  # a row's position must fit in the low bits of a float32
 # Work counts pairs of rows times columns.
 _WORK_PER_CALL = 1e9  # keeps Ctrl-C prompt
 _WORK_FOR_THREADS = 1.5e7
+_MOST_CHANGES = 16  # columns by which subsets may differ from a base that they share
 _SCALE = 40  # float32 values reach 2 to this power, leaving room for their squares either way
 
 
@@ -57,6 +58,7 @@ class NeighbourScorer(Backend):
         if not _is_plain(model, problem) or longest > MAX_ROWS:
             raise Unsupported
         self._k, self._metric = int(model.n_neighbors), metric_name(problem)
+        self._n_seeds = -(-self._k // 8) * STRIP
         self._classify = problem.classify
         self._votes = problem.classify and self._metric != "roc_auc" and self._k > 1
         self._classes, codes = np.unique(problem.y, return_inverse=True)
@@ -80,7 +82,7 @@ class NeighbourScorer(Backend):
             self._pool = None
 
     def score(self, masks: np.ndarray) -> np.ndarray:
-        total = np.zeros(len(masks))
+        total: Any = 0.0
         for table, narrowed in self._tables.covering(masks):
             total += table.metric(self._predict(table, narrowed))
         return total / len(self._data.splits)
@@ -91,47 +93,55 @@ class NeighbourScorer(Backend):
         sizes = np.empty(n_masks + 1, dtype=np.int64)
         changes = np.zeros((-(-n_masks // LANES) * LANES, n_columns), dtype=np.int64)
         size, n_layers = plan_changes(masks, members, sizes, changes)
-        if n_masks > 1 and n_layers > min(4 + size // 4, 16):  # too unlike to share a base
+        if n_masks > 1 and n_layers > min(
+            4 + size // 4, _MOST_CHANGES
+        ):  # too unlike to share a base
             return np.vstack([self._predict(table, mask[None]) for mask in masks])
 
         out = np.empty((n_masks, table.n_tests))
         plan = (members[n_masks, :size], members, sizes, changes)
-        n_seeds = -(-self._k // 8) * STRIP
-        settings = (self._k, table.n_numeric, n_layers, n_seeds, self._votes, table.exact_below)
+        settings = (
+            self._k,
+            table.n_numeric,
+            n_layers,
+            self._n_seeds,
+            self._votes,
+            table.exact_below,
+        )
 
         def run(start: int, stop: int) -> None:
-            try:
-                scratch = self._spare.pop()
-            except IndexError:
-                scratch = self._scratch(len(changes), n_layers, n_seeds)
-            if (
-                len(scratch[0]) < len(changes) * n_layers * self._stride
-                or len(scratch[7]) < n_layers * 8
-            ):
-                scratch = self._scratch(len(changes), n_layers, n_seeds)
+            scratch = self._scratch(len(changes) * n_layers)
             predict(table.arrays, plan, scratch, settings, start, stop, out)
             self._spare.append(scratch)
 
         work = table.n_tests * self._stride * (size + len(changes) * (4 + n_layers))
-        threads = self._n_threads if work > _WORK_FOR_THREADS else 1
-        n_calls = threads * int(work / _WORK_PER_CALL / threads + 1)
+        if work < _WORK_FOR_THREADS:
+            run(0, table.n_tests)
+            return out
+        n_calls = self._n_threads * int(work / _WORK_PER_CALL / self._n_threads + 1)
         bounds = [table.n_tests * call // n_calls for call in range(n_calls + 1)]
-        mapper = self._pool.map if self._pool and threads > 1 else map
+        mapper = self._pool.map if self._pool and self._n_threads > 1 else map
         list(mapper(run, bounds[:-1], bounds[1:]))
         return out
 
-    def _scratch(self, n_lanes: int, n_layers: int, n_seeds: int) -> tuple[np.ndarray, ...]:
+    def _scratch(self, n_changes: int) -> tuple[np.ndarray, ...]:
+        """Return working space that no other thread is using."""
         stride = self._stride
+        try:
+            if len((spare := self._spare.pop())[0]) >= n_changes * stride:
+                return spare
+        except IndexError:
+            pass
         return (
-            _aligned(n_lanes * n_layers * stride),
-            _aligned((QUERIES + 1) * stride),
-            _aligned((stride + 1 + 4 * n_layers) * LANES),
-            np.empty(self._k * LANES),
-            np.empty((self._k + DEPTH) * LANES, dtype=np.uint32),
-            np.empty(stride, dtype=np.uint32),
-            np.empty(n_seeds, dtype=np.uint32),
-            np.empty(n_layers * LANES, dtype=np.int64),
-            np.empty(2 * (stride // WORD + 1), dtype=np.int64),
+            _aligned(n_changes * stride),  # the changed columns, side by side
+            _aligned((QUERIES + 1) * stride),  # the base's distances, and the rows' norms
+            _aligned((stride + 1 + 4 * _MOST_CHANGES) * LANES),  # the lanes' distances and reaches
+            np.empty(self._k * LANES),  # exact distances, and then the neighbours' targets
+            np.empty((self._k + DEPTH) * LANES, dtype=np.uint32),  # the least keys
+            np.empty(stride, dtype=np.uint32),  # the rows still in question
+            np.empty(QUERIES * self._n_seeds, dtype=np.uint32),
+            np.empty(_MOST_CHANGES * LANES, dtype=np.int64),  # where removed columns start
+            np.empty(2 * (stride // WORD + 1), dtype=np.int64),  # a bit for each row
         )
 
     def _size(self, n_columns: int) -> int:
@@ -173,7 +183,7 @@ class NeighbourScorer(Backend):
             if self._classify
             else ErrorMetric(self._metric, truth, offsets)
         )
-        small = numeric.all() and 8 * (peaks**2).sum(axis=1).max() < 2**24
+        small = 8 * np.where(numeric, peaks**2, 1).sum(axis=1).max() < 2**24
         exact_below = 2**24 * unit**2 if small and (exact == exact.round()).all() else 0.0
         return _Table(tuple(arrays), int(numeric.sum()), int(offsets[-1]), exact_below, metric)
 

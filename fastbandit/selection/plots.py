@@ -58,4 +58,4 @@ def _axes(ax: Any, height: float = 4) -> Any:
 
 
 def _score_label(scoring: str) -> str:
-    return f"{for_plot(scoring)} on the search's own splits"
+    return f"{for_plot(scoring)}\non the search's own splits"

@@ -11,7 +11,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from fastbandit.selection.columns import MAX_CELLS, as_numbers, is_numeric
+from fastbandit.selection.columns import MAX_CELLS, as_numbers, is_numeric, too_large
 from fastbandit.selection.problem import Problem
 
 TABLE_BYTES = 320_000_000
@@ -44,14 +44,14 @@ class Preprocessed:
         self.n_numeric = int(numeric.sum())
         self.splits = problem.splits
         self._has_gaps = bool(np.isnan(values).any())
-        if (self._has_gaps and imputer is None) or (np.abs(values) > 1e150).any():
+        if (self._has_gaps and imputer is None) or too_large(values).any():
             raise Unsupported
         # Fill, shift, divisor, factor and offset: the scalers' own operations, to the last bit.
         self._maps = np.zeros((len(self.splits), 5, values.shape[1]))
         self._maps[:, 2:4] = 1
-        self._stretches = isinstance(scaler, MinMaxScaler)
+        self._scales, self._stretches = scaler is not None, isinstance(scaler, MinMaxScaler)
         if self.n_numeric and (self._has_gaps or scaler is not None):
-            with config_context(assume_finite=True, transform_output="default"):
+            with config_context(assume_finite=True):
                 for maps, (train, _) in zip(self._maps, self.splits, strict=True):
                     self._fit(imputer, scaler, train, maps[:, : self.n_numeric])
 
@@ -78,8 +78,9 @@ class Preprocessed:
             np.copyto(rows, fill, where=np.isnan(rows))
         if self._stretches:
             return rows * factor + offset
-        rows -= shift
-        rows /= divisor
+        if self._scales:
+            rows -= shift
+            rows /= divisor
         return rows
 
 
@@ -126,7 +127,8 @@ class SplitTables(Generic[Table]):
     ) -> None:
         self._build, self._size, self._order = build, size, data.order
         self._splits = range(len(data.splits))
-        fits = size(data.values.shape[1]) * len(self._splits) <= TABLE_BYTES
+        room = max(TABLE_BYTES, 1.5 * data.values.nbytes)
+        fits = size(data.values.shape[1]) * len(self._splits) <= room
         self._whole = build(self._splits, slice(None)) if fits else None
 
     def covering(self, masks: np.ndarray) -> Iterator[tuple[Table, np.ndarray]]:

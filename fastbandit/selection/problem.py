@@ -18,13 +18,15 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.utils import check_array, check_consistent_length, check_random_state
 
 from fastbandit.checks import one_of, whole_number
-from fastbandit.selection.columns import as_numbers, as_text, is_numeric, take
+from fastbandit.selection.columns import as_numbers, as_text, is_numeric, take, too_large
 from fastbandit.selection.splits import Split, draw_splits
 
 MAX_FEATURES = 1_000_000
 TASKS = ("classification", "regression")
 _NEIGHBOURS = 5
+_WIDE_REPEATS = 3
 _BOUNDED = ("accuracy", "balanced_accuracy", "f1", "precision", "recall", "roc_auc", "jaccard")
+_HELD_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _NUMERIC_TYPES = ["number", "bool"]
 
 
@@ -73,7 +75,7 @@ def make_problem(
     scoring: Any,
     task: str,
     seed: int,
-    repeats: int = 1,
+    repeats: int | str = 1,
 ) -> Problem:
     """Return the checked problem. An `estimator` of None stands for the default one."""
     if estimator is not None and not hasattr(estimator, "fit"):
@@ -90,7 +92,9 @@ def make_problem(
         if np.ndim(groups) != 1 or pd.isna(groups := np.asarray(groups)).any():
             raise ValueError("groups must hold one label for each row, with none missing")
         groups = pd.factorize(groups)[0]
-    splits = draw_splits(cv, X, y, groups, classify, seed, repeats)
+    if repeats == "auto":  # among so many features, some fit any one draw of folds by luck
+        repeats = _WIDE_REPEATS if X.shape[1] > X.shape[0] else 1
+    splits = draw_splits(cv, X, y, groups, classify, seed, whole_number("n_repeats", repeats))
 
     is_default = estimator is None
     if is_default:
@@ -168,27 +172,31 @@ def _task(task: str, estimator: Any, y: np.ndarray) -> str:
 
 
 def _is_quantity(y: np.ndarray) -> bool:
-    """Whether whole numbers are too many, or too thinly and unevenly spread, to be classes."""
-    counts = np.unique(y, return_counts=True)[1]
-    if len(counts) <= 10:
-        return len(counts) > max(5, len(y) / 2)
-    return counts.min() < 5 or counts.max() > 10 * counts.min() or len(counts) > 50
+    """Whether whole numbers are a count or a measurement, rather than the numbers of classes."""
+    values, counts = np.unique(y, return_counts=True)
+    if len(values) <= 10:
+        return len(values) > max(5, len(y) / 2)
+    numbered = values[0] in (0, 1) and values[-1] == values[0] + len(values) - 1
+    even = counts.max() <= 10 * counts.min() if len(values) <= 30 else counts.max() == counts.min()
+    return not (numbered and even and counts.mean() >= 5)
 
 
 def _plain(X: Any, labels: pd.Index) -> Any:
     """Return `X` as the default estimator takes it: dense, and a DataFrame if it has categories."""
     if not scipy.sparse.issparse(X) and not is_numeric(X).all():
-        X = pd.DataFrame(X).infer_objects()
-        for label, (_, column) in zip(labels, X.items(), strict=True):
+        X = pd.DataFrame(X).infer_objects().set_axis(range(len(labels)), axis="columns")
+        for position in np.flatnonzero(~is_numeric(X)).tolist():
+            label, column = labels[position], X[position]
+            if column.dtype == object and pd.api.types.infer_dtype(column) in _HELD_NUMBERS:
+                X[position] = pd.to_numeric(column).astype(np.float64)
             if column.dtype.kind in "mMc":
                 raise ValueError(f"column {label!r} holds {column.dtype}: make it real numbers")
             if column.dtype == object and not column.map(pd.api.types.is_hashable).all():
                 raise TypeError(f"in column {label!r}, each argument must be a string or a number")
     values, numeric = as_numbers(X)
-    if (beyond := np.abs(values) > 1e150).any():
-        label = labels[beyond.any(axis=0)][0]
+    for label in labels[too_large(values)]:
         raise ValueError(f"column {label!r} holds infinity, or a number beyond 1e150")
-    return values if numeric.all() else X.set_axis(range(len(labels)), axis="columns")
+    return values if numeric.all() else X
 
 
 def _default_estimator(X: Any, classify: bool, n_train: int) -> Any:

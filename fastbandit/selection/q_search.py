@@ -1,9 +1,8 @@
 """Q local search: a bee's walk, guided by scores and by action values that the bees share."""
 
-from typing import Any
-
 import numpy as np
 
+from fastbandit.kernels.selection.qtable import AT_RANDOM, BY_Q, LOOKAHEAD, unit_fitness
 from fastbandit.selection.candidates import AllFlips
 from fastbandit.selection.fitness import Fitness, Point
 from fastbandit.selection.qtable import QTable
@@ -14,7 +13,7 @@ _EPSILON_FALL = 0.0001
 
 
 class QSearch:
-    """Rewards need fitness in [0, 1]. Scores are squashed into it unless `bounded`."""
+    """Rewards need fitness in [0, 1]. Unless `bounded`, scores are squashed around an early one."""
 
     def __init__(
         self,
@@ -25,9 +24,8 @@ class QSearch:
         bounded: bool,
     ) -> None:
         self._settings, self._fitness, self._space = settings, fitness, fitness.space
-        self._candidates, self._random, self._bounded = candidates, random, bounded
-        self._epsilon, self._origin = settings.epsilon, -np.inf
-        self._visited: set[int] = set()
+        self._candidates, self._random, self._epsilon = candidates, random, settings.epsilon
+        self._origin: float | None = np.nan if bounded else None
         self.table = QTable(self._space.n_units, settings.learning_rate, settings.gamma)
 
     def __call__(self, start: Point, iteration: int) -> Point:
@@ -49,7 +47,7 @@ class QSearch:
         """Return where the bee goes, or None if it has nowhere to go."""
         settings, fitness, cache = self._settings, self._fitness, self._fitness.cache
         if not settings.revisit:
-            self._visited.add(here.entry)
+            self.table.bar(here.entry)
         subset, member = here.subset, None
         flips = self._space.flips(subset, here.size)
         if not len(flips) and subset.any():
@@ -63,46 +61,30 @@ class QSearch:
         looks = settings.lookahead and not explores
         if looks:
             entries = fitness.of_flips(subset, flips)
-            gains = cache.scores[entries] - (here.score if here.score > -np.inf else 0.0)
+            gains = fitness.gains(entries, here)
             if member is None:
                 self._candidates.observe(subset, flips, gains)
             else:
                 self._candidates.observe_swaps(here.subset, member, flips, gains)
         else:
             entries = cache.locate(subset, flips, insert=False)
-        if not settings.revisit:
-            unvisited = np.array([entry not in self._visited for entry in entries.tolist()], bool)
-            flips, entries = flips[unvisited], entries[unvisited]
-        if not len(flips):
+        if self._origin is None and cache.scores[cache.best] > -np.inf:
+            self._origin = cache.scores.item(cache.best)
+        origin = self._origin or 0.0
+        rule = AT_RANDOM if explores else LOOKAHEAD if looks else BY_Q
+        position = self.table.choose(cache, here.entry, flips, entries, rule, origin, draw)
+        if position < 0:
             return None
-
-        if explores:
-            position = int(draw * len(flips))
-        elif looks:
-            bonuses, sizes = self._unit_fitness(cache.scores[entries]), cache.sizes[entries]
-            position = self.table.choose(here.entry, flips, bonuses, sizes, draw)
-        else:
-            nothing = np.zeros(len(flips))
-            position = self.table.choose(here.entry, flips, nothing, np.zeros_like(flips), draw)
         action = flips.item(position)
         entry = entries[position] if looks else fitness.of_flips(subset, np.array([action]))[0]
         there = fitness.point(int(entry), flipped(subset, action))
-        self.table.update(here.entry, action, self._reward(here, there), there.entry)
+        self.table.update(here.entry, action, self._reward(here, there, origin), there.entry)
         return there
 
-    def _reward(self, here: Point, there: Point) -> float:
-        after = float(self._unit_fitness(there.score))
+    def _reward(self, here: Point, there: Point, origin: float) -> float:
+        after = unit_fitness(there.score, origin)
         if self._settings.reward == "accuracy" or there.score > here.score:
             return after
         if there.score < here.score:
-            return after - float(self._unit_fitness(here.score))
+            return after - unit_fitness(here.score, origin)
         return after / 2 * ((there.size < here.size) - (there.size > here.size))
-
-    def _unit_fitness(self, scores: Any) -> Any:
-        """Map scores into [0, 1], keeping their order. A failed subset gets 0."""
-        if self._bounded:
-            return np.maximum(scores, 0.0)
-        if self._origin == -np.inf:
-            self._origin = self._fitness.cache.scores.item(self._fitness.cache.best)
-        origin = self._origin if self._origin > -np.inf else 0.0
-        return 0.5 + np.arctan((scores - origin) / (abs(origin) or 1.0)) / np.pi

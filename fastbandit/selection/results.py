@@ -6,11 +6,17 @@ import pandas as pd
 from fastbandit.selection.fitness import Fitness
 
 
-def supports(fitness: Fitness, entries: np.ndarray, n_features: int) -> np.ndarray:
-    """Return the subsets of `entries` as rows of a mask over all features."""
-    masks = np.zeros((len(entries), n_features), dtype=bool)
-    masks[:, fitness.space.columns] = fitness.cache.masks(entries, fitness.space.bits)
-    return masks
+def support(fitness: Fitness, entry: int, n_features: int) -> np.ndarray:
+    """Return an entry's subset as a mask over all features."""
+    return frequency(fitness, [entry], n_features) > 0
+
+
+def frequency(fitness: Fitness, entries: list[int], n_features: int) -> np.ndarray:
+    """Return the share of `entries` that hold each feature."""
+    shares = np.zeros(n_features)
+    masks = fitness.cache.masks(np.array(entries), fitness.space.bits)
+    shares[fitness.space.columns] = masks.mean(axis=0)
+    return shares
 
 
 def history(fitness: Fitness) -> pd.DataFrame:

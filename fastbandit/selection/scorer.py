@@ -4,6 +4,7 @@ import contextlib
 import copy
 import threading
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from fastbandit.selection.neighbours import NeighbourScorer
 from fastbandit.selection.preprocessing import Unsupported
 from fastbandit.selection.problem import Problem, check_table, draw_seed, make_problem
 
-COMPILED = (NeighbourScorer, LinearScorer)
+COMPILED: list[Callable[[Problem, int | None], Backend]] = [NeighbourScorer, LinearScorer]
 
 
 def make_backend(problem: Problem, n_jobs: int | None, on_error: str = "raise") -> Backend:

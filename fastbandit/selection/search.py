@@ -1,4 +1,4 @@
-"""One search from start to end: the swarm, then a descent to the smallest tolerable subset."""
+"""One search from start to end: the swarm, then a descent through smaller subsets."""
 
 import math
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from fastbandit.selection.q_search import QSearch
 from fastbandit.selection.settings import Settings
 from fastbandit.selection.swarm import Swarm
 
-_DESCENT_SHARE = 0.2  # of the evaluations, held back when there is a tolerance
+_RESERVE = 0.2  # the largest share of the evaluations that is held back for the descent
 
 
 class Search:
@@ -26,41 +26,52 @@ class Search:
         bounded: bool,
         random: np.random.Generator,
     ) -> None:
-        self.fitness, self._tolerance = fitness, settings.tolerance
+        self.fitness, self._settings = fitness, settings
+        self._candidates = _make_filter(settings, fitness, ranks, random)
         self.local_search: Callable[[Point, int], Point]
         if settings.local_search == "exhaustive":
             self.local_search = ExhaustiveSearch(fitness, settings.local_iter)
         else:
-            chooser = _make_filter(settings, fitness, ranks, random)
-            self.local_search = QSearch(settings, fitness, chooser, random, bounded)
+            self.local_search = QSearch(settings, fitness, self._candidates, random, bounded)
         self.swarm = Swarm(settings, fitness, self.local_search, random)
 
     def run(self) -> str:
         """Search, and return the reason for stopping."""
-        budget = self.fitness.budget
-        reserve = int(budget.evaluations * _DESCENT_SHARE) if self._tolerance else 0
+        settings, budget = self._settings, self.fitness.budget
+        wanted = settings.descend * settings.n_candidates * self.fitness.space.high
+        reserve = int(
+            min(math.inf if settings.tolerance else wanted, budget.evaluations * _RESERVE)
+        )
         budget.evaluations -= reserve
         reason = _until_stopped(self.swarm.run)
-        if self._tolerance and reason not in ("max_time", "callback"):
-            budget.evaluations, budget.patience = budget.evaluations + reserve, math.inf
-            reason = _until_stopped(self._descend) or reason
-        return reason
+        budget.evaluations, budget.patience = budget.evaluations + reserve, math.inf
+        if reason in ("max_time", "callback") or (reason == "patience" and not settings.tolerance):
+            return reason
+        return _until_stopped(self._shrink) or reason
 
     def chosen(self) -> Point:
         """Return the smallest subset within the tolerance of the best, and the fittest of those."""
         cache = self.fitness.cache
-        near = np.flatnonzero(cache.scores >= cache.scores[cache.best] - self._tolerance)
-        return self.fitness.point(
-            int(near[np.lexsort((-cache.scores[near], cache.sizes[near]))[0]])
-        )
+        near = np.flatnonzero(cache.scores >= cache.scores[cache.best] - self._settings.tolerance)
+        return self.fitness.best_of(near[cache.sizes[near] == cache.sizes[near].min()])
 
-    def _descend(self) -> str:
+    def _shrink(self) -> str:
         last = -1
-        while (point := self.chosen()).entry != last:
-            flips = self.fitness.space.flips(point.subset, point.size)
-            self.fitness.of_flips(point.subset, flips[point.subset[flips]])
+        while self._settings.tolerance and (point := self.chosen()).entry != last:
+            self.fitness.of_flips(point.subset, self._removals(point))
             last = point.entry
+        # Bees stay near the best size, which would leave the rest of the Pareto front to chance.
+        point = self.chosen()
+        while self._settings.descend and len(flips := self._removals(point)):
+            flips = self._candidates.pick(point.subset, flips)
+            entries = self.fitness.of_flips(point.subset, flips)
+            self._candidates.observe(point.subset, flips, self.fitness.gains(entries, point))
+            point = self.fitness.best_of(entries)
         return ""
+
+    def _removals(self, point: Point) -> np.ndarray:
+        flips = self.fitness.space.flips(point.subset, point.size)
+        return flips[point.subset[flips]]
 
 
 def _until_stopped(stage: Callable[[], str]) -> str:

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 import numbers
-import time
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -19,7 +18,7 @@ from fastbandit.progress import progress_bar
 from fastbandit.selection import results
 from fastbandit.selection.backend import Backend
 from fastbandit.selection.checkpoint import Checkpointed, digest, saved_seed
-from fastbandit.selection.fitness import MAX_EVALUATIONS, Fitness, Stop
+from fastbandit.selection.fitness import MAX_EVALUATIONS, Clock, Fitness, Stop
 from fastbandit.selection.limits import make_budget, make_space
 from fastbandit.selection.problem import Problem, draw_seed, make_problem
 from fastbandit.selection.scorer import failures_of, make_backend, warn_of_failures
@@ -62,8 +61,8 @@ class BeeSwarmSelector(SelectorMixin, BaseEstimator):
     random_state : int, generator or None
         Seeds the folds, the search, and any unseeded part of the estimator.
     task : "auto", "classification" or "regression"
-    n_repeats : int
-        How many times a number of folds is drawn.
+    n_repeats : int or "auto"
+        How many times a number of folds is drawn: "auto" is 3 if features outnumber rows, or 1.
     keep, flippable, start : features or None
         Those that must stay, the only ones that may change, and the subset to start from.
     feature_groups : lists of features, a label for each feature, or None
@@ -81,7 +80,7 @@ class BeeSwarmSelector(SelectorMixin, BaseEstimator):
     progress : bool or None
         Show a bar; None shows it on long runs, in a terminal or notebook.
     n_bees, max_iter, local_iter, flip, max_chances, local_search, candidates, n_candidates, \
-lookahead, revisit, reward, learning_rate, gamma, epsilon
+lookahead, revisit, descend, reward, learning_rate, gamma, epsilon
         The search's options: see docs/selection-reference.md.
 
     Attributes
@@ -118,7 +117,7 @@ lookahead, revisit, reward, learning_rate, gamma, epsilon
         n_jobs: int | None = -1,
         random_state: Any = None,
         task: str = "auto",
-        n_repeats: int = 1,
+        n_repeats: int | str = "auto",
         keep: Any = None,
         flippable: Any = None,
         start: Any = None,
@@ -140,6 +139,7 @@ lookahead, revisit, reward, learning_rate, gamma, epsilon
         n_candidates: int = 8,
         lookahead: bool = True,
         revisit: bool = False,
+        descend: bool = True,
         reward: str = "shaped",
         learning_rate: float = 0.1,
         gamma: float = 0.99,
@@ -177,6 +177,7 @@ lookahead, revisit, reward, learning_rate, gamma, epsilon
         self.n_candidates = n_candidates
         self.lookahead = lookahead
         self.revisit = revisit
+        self.descend = descend
         self.reward = reward
         self.learning_rate = learning_rate
         self.gamma = gamma
@@ -197,14 +198,14 @@ lookahead, revisit, reward, learning_rate, gamma, epsilon
             "flip": 5,
             "candidates": "all",
             "revisit": True,
+            "descend": False,
         }
         return cls(**paper | overrides)
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Search for the best subset. Rows of one of the `groups` stay on one side of a split."""
-        started = time.monotonic()
         validate_data(BaseEstimator(), X, skip_check_array=True)  # refuses mixed column names
-        problem, search, backend, reason = self._search(X, y, groups, started)
+        problem, search, backend, reason = self._search(X, y, groups)
         fitness, chosen = search.fitness, search.chosen()
         labels, n_features = problem.labels[fitness.space.columns], len(problem.labels)
         failures = failures_of(backend, labels)
@@ -213,13 +214,13 @@ lookahead, revisit, reward, learning_rate, gamma, epsilon
         warn_of_failures(failures)
 
         validate_data(self, X, skip_check_array=True)
-        self.support_ = results.supports(fitness, np.array([chosen.entry]), n_features)[0]
+        self.support_ = results.support(fitness, chosen.entry, n_features)
         self.best_score_, self.n_evaluations_ = chosen.score, fitness.n_evaluations
         self.n_iter_, self.stopped_by_ = search.swarm.iteration, reason
         self.history_ = results.history(fitness)
         self.pareto_front_ = results.pareto_front(fitness, labels)
-        bees = np.array(search.swarm.results or [chosen.entry])
-        self.feature_frequency_ = results.supports(fitness, bees, n_features).mean(axis=0)
+        bees = search.swarm.results or [chosen.entry]
+        self.feature_frequency_ = results.frequency(fitness, bees, n_features)
         self.estimator_, self.scoring_ = problem.estimator, problem.scoring_name
         self.task_, self.splits_ = problem.task, problem.splits
         self.backend_, self.failures_ = backend.name, failures
@@ -249,49 +250,48 @@ lookahead, revisit, reward, learning_rate, gamma, epsilon
 
         return plots
 
-    def _search(
-        self, X: Any, y: Any, groups: Any, started: float
-    ) -> tuple[Problem, Search, Backend, str]:
-        settings = check_settings(self)
+    def _search(self, X: Any, y: Any, groups: Any) -> tuple[Problem, Search, Backend, str]:
+        settings, clock = check_settings(self), Clock()
         if self.callback is not None and not callable(self.callback):
             raise ValueError(f"callback must be callable, got {self.callback!r}")
         seed = None if self.checkpoint is None else saved_seed(self.checkpoint)
         if seed is None or isinstance(self.random_state, numbers.Number):
             seed = draw_seed(self.random_state)
-        repeats = whole_number("n_repeats", self.n_repeats)
         problem = make_problem(
             self.estimator, X, y, groups,
-            cv=self.cv, scoring=self.scoring, task=self.task, seed=seed, repeats=repeats,
+            cv=self.cv, scoring=self.scoring, task=self.task, seed=seed, repeats=self.n_repeats,
         )  # fmt: skip
         random = np.random.default_rng(seed)
-        space, ranks = make_space(self, problem, settings.candidates == "relevant", random)
-        budget = make_budget(self, problem, space, started)
+        with clock.without_compiling():
+            space, ranks = make_space(self, problem, settings.candidates == "relevant", random)
+        budget = make_budget(self, problem, space)
         backend = make_backend(problem.restricted(space.columns), self.n_jobs, self.on_error)
         if self.checkpoint is not None:
             identity = self._identity(problem, space, settings)
             backend = Checkpointed(backend, self.checkpoint, seed, identity)
         counted = budget.evaluations < MAX_EVALUATIONS
-        if not (counted or settings.max_iter or min(budget.deadline, budget.patience) < math.inf):
+        if not (counted or settings.max_iter or min(budget.seconds, budget.patience) < math.inf):
             settings = dataclasses.replace(settings, max_iter=_ITERATIONS_WITHOUT_BUDGET)
 
         def watch(fitness: Fitness) -> None:
             bar.update(fitness.n_evaluations - bar.n)
             if self.callback is not None:
-                best = np.array([fitness.cache.best])
+                best = fitness.cache.best
                 progress = Progress(
                     fitness.n_evaluations,
                     fitness.cache.scores[best].item(),
-                    results.supports(fitness, best, len(problem.labels))[0],
+                    results.support(fitness, best, len(problem.labels)),
                     search.swarm.iteration,
-                    time.monotonic() - started,
+                    clock(),
                 )
                 if self.callback(progress):
                     raise Stop("callback")
 
-        fitness = Fitness(backend, space, budget, watch)
+        fitness = Fitness(backend, space, budget, clock, watch)
         search = Search(settings, fitness, ranks, problem.is_bounded, random)
         total = budget.evaluations if counted else None
-        with backend.working(), progress_bar(total, self.progress, "Scoring", " subsets") as bar:
+        bar = progress_bar(total, self.progress, "Scoring", " subsets")
+        with bar, backend.working(), clock.without_compiling():
             return problem, search, backend, search.run()
 
     def _identity(self, problem: Problem, space: Space, settings: Settings) -> dict[str, str]:

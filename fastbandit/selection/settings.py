@@ -20,6 +20,7 @@ class Settings:
     n_candidates: int
     lookahead: bool
     revisit: bool
+    descend: bool
     reward: str
     learning_rate: float
     gamma: float
@@ -41,6 +42,7 @@ def check_settings(given: Any) -> Settings:
         n_candidates=whole_number("n_candidates", given.n_candidates, high=_LARGEST),
         lookahead=flag("lookahead", given.lookahead),
         revisit=flag("revisit", given.revisit),
+        descend=flag("descend", given.descend),
         reward=one_of("reward", given.reward, ("shaped", "accuracy")),
         learning_rate=real_number("learning_rate", given.learning_rate, 0, 1),
         gamma=real_number("gamma", given.gamma, 0, 1),

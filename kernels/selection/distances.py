@@ -7,7 +7,7 @@ mismatch for a category. Arguments that hold floats are one-lane views.
 import numpy as np
 
 from fastbandit.kernels.jit import inline
-from fastbandit.kernels.lanes import Value, View, flat, fma, like, maximum, minimum, where
+from fastbandit.kernels.lanes import Value, View, flat, fma, like, maximum, minimum, signed, where
 from fastbandit.kernels.selection.bits import bits_of, lowest_bit, packed
 from fastbandit.kernels.selection.changes import LANES
 
@@ -33,6 +33,11 @@ def squared_norms(
 
 
 @inline
+def _tally(matches: Value, codes: Value, own: Value) -> Value:
+    return where(bits_of(codes) == bits_of(own), matches + 1, matches)
+
+
+@inline
 def base_distances(
     table: View,
     stride: int,
@@ -52,6 +57,16 @@ def base_distances(
     rows, results = flat(table, _HALF), flat(out, _HALF)
     for row in range(0, n_train, _HALF):
         a = b = c = d = like(rows, 0.0)
+        if n_numeric < len(columns):
+            p = q = r = s = bits_of(a)
+            for position in range(n_numeric, len(columns)):
+                start = columns[position] * stride
+                x, at = rows[start + row], start + query
+                p, q = _tally(p, x, table[at]), _tally(q, x, table[at + 1])
+                r, s = _tally(r, x, table[at + 2]), _tally(s, x, table[at + 3])
+            n, cost = len(columns) - n_numeric, caps[columns[n_numeric]] * -0.5
+            a, b = like(a, signed(n - p)) * cost, like(b, signed(n - q)) * cost
+            c, d = like(c, signed(n - r)) * cost, like(d, signed(n - s)) * cost
         for position in range(n_numeric):
             start = columns[position] * stride
             x, at = rows[start + row], start + query
@@ -60,12 +75,6 @@ def base_distances(
         norm = flat(norms, _HALF)[row]
         a, b = fma(a, -2.0, norm + norms[query]), fma(b, -2.0, norm + norms[query + 1])
         c, d = fma(c, -2.0, norm + norms[query + 2]), fma(d, -2.0, norm + norms[query + 3])
-        for position in range(n_numeric, len(columns)):
-            start, cap = columns[position] * stride, caps[columns[position]]
-            x, at = rows[start + row], start + query
-            p, q, r, s = x - table[at], x - table[at + 1], x - table[at + 2], x - table[at + 3]
-            a, b = a + minimum(p * p, cap), b + minimum(q * q, cap)
-            c, d = c + minimum(r * r, cap), d + minimum(s * s, cap)
         results[row], results[stride + row] = a, b
         results[2 * stride + row], results[3 * stride + row] = c, d
     for offset in range(QUERIES):
@@ -73,43 +82,19 @@ def base_distances(
 
 
 @inline
-def pick_seeds(base: View, n_train: int, n_seeds: int, index_mask: int, seeds: np.ndarray) -> None:
-    """Deal the rows into `n_seeds` piles, and put the nearest of each in `seeds`."""
+def pick_seeds(
+    base: View, n_train: int, n_seeds: int, index_mask: int, seeds: np.ndarray, turn: int
+) -> None:
+    """Deal the rows into `n_seeds` piles, and put the nearest of each in row `turn` of `seeds`."""
     strips = flat(base, STRIP)
     for first in range(0, n_seeds, STRIP):
         least = bits_of(like(strips, np.inf))
         for row in range(first, n_train, n_seeds):
             key = (bits_of(strips[row]) & (MAGNITUDE & ~index_mask)) | row
             least = where(key < least, key, least)
-        flat(seeds, STRIP)[first] = least & index_mask
+        flat(seeds, STRIP)[turn * n_seeds + first] = least & index_mask
         for lane in range(STRIP):
-            seeds[np.uintp(first + lane)] += lane
-
-
-@inline
-def changed_distances(
-    base: View,
-    rows: np.ndarray,
-    count: int,
-    query: int,
-    layer: View,
-    sign: Value,
-    cap: Value,
-    first: bool,
-    out: View,
-) -> None:
-    """Add or remove one column per lane, in the distances to `rows[:count]`.
-
-    `layer` holds those columns side by side. The `first` layer starts from `base`, and any
-    later one from `out`.
-    """
-    values, results = flat(layer, LANES), flat(out, LANES)
-    own = values[query * LANES]
-    for position in range(count):
-        row = np.intp(rows[position])
-        gap = values[row * LANES] - own
-        before = like(own, base[row]) if first else results[position * LANES]
-        results[position * LANES] = fma(sign, minimum(gap * gap, cap), before)
+            seeds[np.uintp(turn * n_seeds + first + lane)] += lane
 
 
 @inline

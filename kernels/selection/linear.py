@@ -68,16 +68,17 @@ def solve(
     scratch: tuple,
     out: np.ndarray,
     doubtful: np.ndarray,
-) -> None:
+) -> int:
     """Write to `out`, subsets × splits × width and zero, the coefficients and -1 for the target.
 
     Set `doubtful[subset, split]` if a column nearly depends on others, or if a pivot is below
-    `cutoff` times the subset's total variance. `scratch` is a square of that width, two more rows
+    `cutoff` times the subset's total variance, and return how many are set.
+    `scratch` is a square of that width, two more rows
     of it, and two rows of integers.
     """
     floats, order, positions = scratch
     n_columns, width = masks.shape[1], train.shape[2]
-    factor = flat(floats, 1)
+    factor, n_doubtful = flat(floats, 1), 0
     inverses, solution = factor[width * width :], factor[(width + 1) * width :]
     for first in range(0, len(masks), _RUN):
         last = first + _RUN if first + _RUN < len(masks) else len(masks)
@@ -113,6 +114,7 @@ def solve(
                         if depth == n_shared:
                             shared_pivot, shared_variance = least, variance
                 doubtful[subset, split] = least <= cutoff * variance
+                n_doubtful += doubtful[subset, split]
                 for at in range(n_used + BLOCK - 1):
                     solution[at] = 0.0
                 solution[n_used - 1] = out[subset, split, n_columns] = -1.0
@@ -120,6 +122,7 @@ def solve(
                     position = positions[row]
                     rest = _dot(factor[row * width :], solution, position + 1, n_used)
                     solution[position] = out[subset, split, order[position]] = -rest * inverses[row]
+    return n_doubtful
 
 
 @kernel

@@ -16,14 +16,13 @@ this, since float32 holds their distances exactly.
 import numpy as np
 
 from fastbandit.kernels.jit import inline, kernel
-from fastbandit.kernels.lanes import Value, View, flat, like, maximum, minimum, where
+from fastbandit.kernels.lanes import Value, View, flat, fma, like, maximum, minimum, where
 from fastbandit.kernels.selection.bits import bits_of, lowest_bit, number_of, packed
 from fastbandit.kernels.selection.changes import LANES
 from fastbandit.kernels.selection.distances import (
     MAGNITUDE,
     QUERIES,
     base_distances,
-    changed_distances,
     pick_seeds,
     shortlist,
     squared_norms,
@@ -120,6 +119,30 @@ def _lay_out(
 
 
 @inline
+def _lane_distances(
+    base: View,
+    rows: np.ndarray,
+    count: int,
+    query: int,
+    layers: View,
+    n_layers: int,
+    stride: int,
+    out: View,
+) -> None:
+    """Write each lane's distances to `rows[:count]`: the base's, changed by one layer at a time."""
+    values, results = flat(layers, LANES), flat(out, LANES)
+    for layer in range(n_layers):
+        start, end = layer * stride, (layer + 1) * stride
+        own = values[(start + query) * LANES]
+        sign, cap = values[(end - _SIGN) * LANES], values[(end - _CAP) * LANES]
+        for position in range(count):
+            row = np.intp(rows[position])
+            gap = values[(start + row) * LANES] - own
+            before = results[position * LANES] if layer else like(own, base[row])
+            results[position * LANES] = fma(sign, minimum(gap * gap, cap), before)
+
+
+@inline
 def _exact_distance(
     table: View, a: int, b: int, members: np.ndarray, subset: int, size: int, n_numeric: int
 ) -> float:
@@ -156,7 +179,7 @@ def _combine(targets: View, k: int, votes: bool) -> Value:
     if not votes:
         for rank in range(k):
             result += values[rank * LANES]
-        return result / k
+        return result / k if k > 1 else result
     for rank in range(k):
         label, count = values[rank * LANES], like(values, 0.0)
         for other in range(rank, k):
@@ -164,6 +187,33 @@ def _combine(targets: View, k: int, votes: bool) -> Value:
         count -= label * 2.0**-32
         result, most = where(count > most, label, result), maximum(count, most)
     return result
+
+
+@inline
+def _settle(
+    precise: View,
+    query: int,
+    subset: int,
+    count: int,
+    distances: View,
+    reach: Value,
+    plan: tuple,
+    scratch: tuple,
+    settings: tuple,
+) -> None:
+    """Replace one subset's keys by the positions of its exact neighbours, among those in reach."""
+    members, sizes, n_columns = plan[1], plan[2], plan[3].shape[1]
+    nearest, keys, rows = scratch[3], scratch[4], scratch[5]
+    k, n_numeric, lane = settings[0], settings[1], subset % LANES
+    for rank in range(k):
+        nearest[rank] = np.inf
+    for position in range(count):
+        if abs(distances[position * LANES + lane]) <= reach:
+            own, other = query * n_columns, rows[position] * n_columns
+            exact = _exact_distance(precise, own, other, members, subset, sizes[subset], n_numeric)
+            _insert(exact, position, nearest, keys, lane, k)
+            if nearest[k - 1] == 0.0:
+                break
 
 
 @kernel
@@ -178,100 +228,80 @@ def predict(
 ) -> None:
     """Fill `out[subset, start:stop]`, where the test rows of all splits are numbered in turn.
 
-    A prediction is the commonest target among the k neighbours if `votes`, or else their mean.
-    `NeighbourScorer` documents the arrays. `changes` has whole groups of lanes.
+    `NeighbourScorer` documents the arrays, and `plan_changes` the plan.
     """
     coarse, exact, targets, all_peaks, all_caps, n_trains, offsets = tables
-    base, members, sizes, changes = plan
-    all_layers, all_bases, floats, nearest, keys, rows, found, starts, words = scratch
+    base, changes = plan[0], plan[3]
+    all_layers, all_bases, floats, nearest, keys, rows, seeds, starts, words = scratch
     k, n_numeric, n_layers, n_seeds, votes, exact_below = settings
-    n_columns, stride = coarse.shape[1], coarse.shape[2]
-    n_terms = len(base) + n_layers
-    caps, least = flat(all_caps, 1), flat(keys, LANES)
-    distances = flat(floats, 1)[: stride * LANES]
-    reaches, terms = flat(floats, 1)[stride * LANES :], flat(floats, 1)[(stride + 1) * LANES :]
-    norms, neighbours = flat(all_bases, 1)[QUERIES * stride :], flat(nearest, 1)
-    numeric_in_base = 0
+    n_columns, stride, n_terms = coarse.shape[1], coarse.shape[2], len(base) + n_layers
+    caps, least, neighbours = flat(all_caps, 1), flat(keys, LANES), flat(nearest, 1)
+    bases, distances = flat(all_bases, 1), flat(floats, 1)
+    norms, reaches = bases[QUERIES * stride :], distances[stride * LANES :]
+    n_numbers = 0
     for position in range(len(base)):
-        numeric_in_base += base[position] < n_numeric
+        n_numbers += base[position] < n_numeric
 
     for split in range(len(n_trains)):
-        first = start if start > offsets[split] else offsets[split]
-        last = stop if stop < offsets[split + 1] else offsets[split + 1]
+        n_train, to_row = n_trains[split], n_trains[split] - offsets[split]
+        first = to_row + (start if start > offsets[split] else offsets[split])
+        last = to_row + (stop if stop < offsets[split + 1] else offsets[split + 1])
         if first >= last:
             continue
-        n_train = n_trains[split]
-        to_row = n_train - offsets[split]
         table = flat(coarse, 1)[split * n_columns * stride :]
         precise = flat(exact, 1)[split * stride * n_columns :]
-        labels = flat(targets, 1)[split * stride :]
-        peaks = flat(all_peaks, 1)[split * n_columns :]
-        _lay_out(table, stride, last + to_row, caps, peaks, changes, n_layers, flat(all_layers, 1))
-        squared_norms(table, stride, last + to_row + QUERIES, base, numeric_in_base, norms)
+        labels, peaks = flat(targets, 1)[split * stride :], flat(all_peaks, 1)[split * n_columns :]
+        _lay_out(table, stride, last, caps, peaks, changes, n_layers, flat(all_layers, 1))
+        squared_norms(table, stride, last + QUERIES, base, n_numbers, norms)
         prunes = n_train >= 4 * n_seeds
         for row in range(n_train):
             rows[row] = row
 
-        for test in range(first, last):
-            query, turn = test + to_row, (test - first) % QUERIES
-            if turn == 0:
-                base_distances(
-                    table, stride, n_train, query,
-                    base, numeric_in_base, caps, norms, flat(all_bases, 1),
-                )  # fmt: skip
-            around = flat(all_bases, 1)[turn * stride :]
-            if prunes:
-                pick_seeds(around, n_train, n_seeds, _index_mask(n_train), found)
+        for block in range(first, last, QUERIES):
+            n_queries = QUERIES if block + QUERIES < last else last - block
+            base_distances(table, stride, n_train, block, base, n_numbers, caps, norms, bases)
+            for turn in range(n_queries if prunes else 0):
+                pick_seeds(
+                    bases[turn * stride :], n_train, n_seeds, _index_mask(n_train), seeds, turn
+                )
 
+            # A group's columns stay in the processor's cache from one query to the next.
             for group in range(0, len(out), LANES):
                 layers = flat(all_layers, 1)[group * n_layers * stride :]
-                slack = _slack(layers, n_layers, stride, query, norms[query], n_terms)
-                count, reach, index_mask = n_train, slack, 0
-                # A first round over the seeds alone bounds how far the neighbours can be.
-                for final in range(0 if prunes else 1, 2):
-                    if not final:
-                        count = n_seeds
-                        for position in range(n_seeds):
-                            rows[position] = found[position]
-                    for layer in range(n_layers):
-                        values = layers[layer * stride * LANES :]
-                        sign = flat(values, LANES)[(stride - _SIGN) * LANES]
-                        cap = flat(values, LANES)[(stride - _CAP) * LANES]
-                        changed_distances(
-                            around, rows, count, query, values, sign, cap, layer == 0, distances
-                        )
-                    index_mask = _index_mask(count)
-                    _least_keys(distances, count, k, index_mask, keys)
-                    reach = _reach(least[(k - 1) * LANES], index_mask, n_terms, slack)
-                    flat(reaches, LANES)[0] = reach
-                    if not final:
-                        count = shortlist(
-                            table, stride, around, n_train, query, caps,
-                            changes, group, n_layers, reaches, starts, terms, words, rows,
-                        )  # fmt: skip
-
-                rounded = number_of(least[(k - 1) * LANES]) >= exact_below / (index_mask + 1)
-                doubtful = packed(rounded & (number_of(least[k * LANES]) <= reach))
                 n_lanes = LANES if group + LANES < len(out) else len(out) - group
-                doubtful &= (1 << n_lanes) - 1 if count > k else 0
-                while doubtful:
-                    lane = lowest_bit(doubtful)
-                    doubtful &= doubtful - 1
-                    for rank in range(k):
-                        nearest[rank] = np.inf
-                    for position in range(count):
-                        if abs(distances[position * LANES + lane]) > reaches[lane]:
-                            continue
-                        distance = _exact_distance(
-                            precise, query * n_columns, rows[position] * n_columns,
-                            members, group + lane, sizes[group + lane], n_numeric,
-                        )  # fmt: skip
-                        _insert(distance, position, nearest, keys, lane, k)
-                        if nearest[k - 1] == 0.0:
-                            break
+                for turn in range(n_queries):
+                    query, around = block + turn, bases[turn * stride :]
+                    slack = _slack(layers, n_layers, stride, query, norms[query], n_terms)
+                    count, reach, index_mask = n_seeds if prunes else n_train, slack, 0
+                    for position in range(n_seeds if prunes else 0):
+                        rows[position] = seeds[np.uintp(turn * n_seeds + position)]
+                    # A first round over the seeds alone bounds how far the neighbours can be.
+                    for final in range(0 if prunes else 1, 2):
+                        _lane_distances(
+                            around, rows, count, query, layers, n_layers, stride, distances
+                        )
+                        index_mask = _index_mask(count)
+                        _least_keys(distances, count, k, index_mask, keys)
+                        reach = _reach(least[(k - 1) * LANES], index_mask, n_terms, slack)
+                        flat(reaches, LANES)[0] = reach
+                        if not final:
+                            count = shortlist(
+                                table, stride, around, n_train, query, caps, changes, group,
+                                n_layers, reaches, starts, reaches[LANES:], words, rows,
+                            )  # fmt: skip
 
-                for at in range(k * LANES):
-                    neighbours[at] = labels[rows[np.uintp(keys[at] & index_mask)]]
-                flat(nearest, LANES)[0] = _combine(neighbours, k, votes)
-                for lane in range(n_lanes):
-                    out[np.uintp(group + lane), np.uintp(test)] = neighbours[lane]
+                    rounded = number_of(least[(k - 1) * LANES]) >= exact_below / (index_mask + 1)
+                    doubtful = packed(rounded & (number_of(least[k * LANES]) <= reach))
+                    doubtful &= (1 << n_lanes) - 1 if count > k else 0
+                    while doubtful:
+                        lane = lowest_bit(doubtful)
+                        doubtful &= doubtful - 1
+                        _settle(
+                            precise, query, group + lane, count, distances, reaches[lane],
+                            plan, scratch, settings,
+                        )  # fmt: skip
+                    for at in range(k * LANES):
+                        neighbours[at] = labels[rows[np.uintp(keys[at] & index_mask)]]
+                    flat(nearest, LANES)[0] = _combine(neighbours, k, votes)
+                    for lane in range(n_lanes):
+                        out[np.uintp(group + lane), np.uintp(query - to_row)] = neighbours[lane]

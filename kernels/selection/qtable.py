@@ -4,11 +4,14 @@ A subset is known by its entry in the table of subsets. `heads[subset]` starts a
 `links`, whose rows are (action, next link or -1); `values` holds each link's Q.
 """
 
+import math
+
 import numpy as np
 
 from fastbandit.kernels.jit import inline, kernel
 
 ACTION, NEXT = range(2)
+AT_RANDOM, BY_Q, LOOKAHEAD = range(3)  # the last takes the highest Q + fitness
 
 
 @inline
@@ -19,39 +22,55 @@ def _find(heads: np.ndarray, links: np.ndarray, state: int, action: int) -> int:
     return link
 
 
+@inline
+def unit_fitness(score: float, origin: float) -> float:
+    """Map a score into [0, 1], keeping the order. An `origin` of NaN says that it lies there."""
+    if origin != origin:
+        return score if score > 0.0 else 0.0
+    return 0.5 + math.atan((score - origin) / (abs(origin) if origin else 1.0)) / math.pi
+
+
 @kernel
 def choose(
     table: tuple,
+    known: tuple,
     state: int,
     actions: np.ndarray,
-    bonuses: np.ndarray,
-    sizes: np.ndarray,
+    arrivals: np.ndarray,
+    rule: int,
+    origin: float,
     draw: float,
+    merits: np.ndarray,
 ) -> int:
-    """Return the position of the action with the highest Q + bonus.
+    """Return the position of the action that `rule` picks, or -1 if all lead to barred subsets.
 
-    Ties go to the least of `sizes`, and then by `draw`, which is uniform on [0, 1).
-    `bonuses` is overwritten with the sums.
+    `arrivals` are the entries that the actions lead to, or -1, and `known` has each entry's
+    score, size and whether it is barred. Under LOOKAHEAD a tie goes to the smaller subset. Other
+    ties go by `draw`, which is uniform on [0, 1). `merits` is scratch, actions × 2.
     """
     heads, links, values = table
-    best = ties = 0
+    scores, sizes, barred = known
+    best, least, ties = -np.inf, 0.0, 0
     for position in range(len(actions)):
-        link = _find(heads, links, state, actions[position])
+        arrival, value, size = arrivals[position], 0.0, 0.0
+        link = -1 if rule == AT_RANDOM else _find(heads, links, state, actions[position])
         if link >= 0:
-            bonuses[position] += values[link]
-        if bonuses[position] == bonuses[best] and sizes[position] == sizes[best]:
-            ties += 1
-        elif bonuses[position] > bonuses[best] or (
-            bonuses[position] == bonuses[best] and sizes[position] < sizes[best]
-        ):
-            best, ties = position, 1
+            value = values[link]
+        if rule == LOOKAHEAD:
+            value, size = value + unit_fitness(scores[arrival], origin), sizes[arrival]
+        if 0 <= arrival < len(barred) and barred[arrival]:
+            value = np.nan
+        merits[position, 0], merits[position, 1] = value, size
+        if value > best or (value == best and size < least):
+            best, least, ties = value, size, 0
+        ties += value == best and size == least
     skip = int(draw * ties)
-    for position in range(best, len(actions)):
-        if bonuses[position] == bonuses[best] and sizes[position] == sizes[best]:
+    for position in range(len(actions)):
+        if merits[position, 0] == best and merits[position, 1] == least:
             if skip == 0:
                 return position
             skip -= 1
-    return best
+    return -1
 
 
 @kernel

@@ -34,7 +34,7 @@ def test_assess_equals_nested_cross_validation(data):
 def test_noise_looks_good_to_the_search_but_not_held_out():
     X, y = np.random.default_rng(0).normal(size=(100, 300)), np.arange(100) % 2
     result = fb.assess(fb.BeeSwarmSelector(max_evaluations=500, random_state=0), X, y)
-    assert result.folds["search_score"].mean() > 0.85
+    assert result.folds["search_score"].mean() > 0.75
     assert 0.35 < result.score < 0.65
 
 

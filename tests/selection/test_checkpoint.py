@@ -31,7 +31,7 @@ class Mortal(GaussianNB):
             os.kill(os.getpid(), 9)
         return super().fit(X, y)
 
-options = dict(cv=2, max_evaluations=40, n_jobs=1, checkpoint=sys.argv[1])
+options = dict(cv=2, max_evaluations=40, descend=False, n_jobs=1, checkpoint=sys.argv[1])
 selector = fb.BeeSwarmSelector(Mortal(), scoring=lambda m, X, y: m.score(X, y), **options)
 selector.fit(*load_wine(return_X_y=True, as_frame=True))
 print(len(fits), selector.pareto_front_.to_json(), selector.history_.to_json())
@@ -55,7 +55,9 @@ def test_a_killed_run_scores_nothing_twice_and_ends_as_it_would_have(tmp_path):
     resumed = run(0).stdout
     seed = saved_seed(path)
     X, y = load_wine(return_X_y=True, as_frame=True)
-    whole = fitted(X, y, estimator=GaussianNB(), max_evaluations=40, random_state=seed)
+    whole = fitted(
+        X, y, estimator=GaussianNB(), max_evaluations=40, descend=False, random_state=seed
+    )
     assert resumed == f"{2 * 27} {whole.pareto_front_.to_json()} {whole.history_.to_json()}\n"
 
 
@@ -71,10 +73,10 @@ def test_an_interrupted_compiled_search_goes_on_with_a_larger_budget(data, tmp_p
     resumed = fitted(*data, checkpoint=path, max_evaluations=90, n_jobs=2)
     assert resumed.history_.equals(fitted(*data, max_evaluations=90).history_)
     with sqlite3.connect(path) as file:
-        assert file.execute("SELECT count(*), count(DISTINCT subset) FROM scores").fetchone() == (
-            90,
-            90,
-        )
+        rows, distinct = file.execute(
+            "SELECT count(*), count(DISTINCT subset) FROM scores"
+        ).fetchone()
+    assert rows == distinct == resumed.n_evaluations_
 
 
 def test_failures_are_reported_again_on_resuming(data, tmp_path):

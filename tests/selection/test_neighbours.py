@@ -200,6 +200,16 @@ def test_categories_and_gaps_equal_one_hot_twin(messy):
     assert scorer(masks[-1]) == pytest.approx(own, rel=1e-10)
 
 
+def test_categories_alone_equal_one_hot_twin():
+    random = np.random.default_rng(0)
+    codes, y = random.integers(3, size=(300, 10)), random.normal(size=300)
+    masks = near(np.arange(10) < 6, random, changes=2)
+    scorer = fb.SubsetScorer(None, codes.astype(str), y, cv=TWO_SPLITS)
+    wide = np.eye(3)[codes].reshape(300, 30)
+    expected = subset_scores(StableRegressor(), wide, y, scorer.splits, masks.repeat(3, axis=1))
+    np.testing.assert_allclose(scorer(masks), expected, rtol=1e-10)
+
+
 def test_tables_too_large_to_keep_are_rebuilt(monkeypatch, data):
     X, y = data[0][::3], data[1][::3]
     monkeypatch.setattr(preprocessing, "TABLE_BYTES", 400_000)

@@ -20,7 +20,7 @@ QUICK = settings(max_examples=25, deadline=None, derandomize=True, database=None
 
 
 def assert_same_search(selector, X, y, score=None):
-    problem, search, _, _ = selector._search(X, y, None, 0.0)
+    problem, search, _, _ = selector._search(X, y, None)
     d, cache = X.shape[1], search.fitness.cache
     scorer = fb.SubsetScorer(selector.estimator, X, y, cv=problem.splits, n_jobs=1)
     random = np.random.default_rng(selector.random_state)

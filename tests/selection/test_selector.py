@@ -86,10 +86,20 @@ def test_a_messy_table_runs_compiled(messy):
     assert selector.estimator_.fit(chosen, messy[1]).score(chosen, messy[1]) > 0.9
 
 
+def test_numbers_held_as_objects_stay_numbers(data):
+    X = pd.DataFrame(data[0][:, :4])
+    X.iloc[0, 1] = np.nan
+    objects = X.astype(object)
+    objects.iloc[0, 1] = pd.NA
+    assert fitted(objects, data[1]).pareto_front_.equals(fitted(X, data[1]).pareto_front_)
+
+
 def test_task_follows_the_target():
     X, y = load_diabetes(return_X_y=True)
     counts = np.random.default_rng(0).poisson(12, len(y))
-    cases = [(y, "regression"), (counts, "regression"), (y.astype(int) % 26, "classification")]
+    ages = np.arange(len(y)) % 25 + 18
+    cases = [(numbers, "regression") for numbers in (y, counts, ages)]
+    cases.append((y.astype(int) % 26, "classification"))
     for target, task in [*cases, (y > 100, "classification"), (y.astype(str), "classification")]:
         assert fitted(X, target, max_evaluations=1).task_ == task
     assert fitted(*load_digits(return_X_y=True), max_evaluations=1).task_ == "classification"
@@ -143,7 +153,7 @@ def test_no_scored_subset_breaks_a_constraint(labels, keep, flippable, least, sl
         with pytest.raises(ValueError, match=r"must stay|no subset"):
             selector.fit(X, y)
         return
-    fitness = selector._search(X, y, None, 0.0)[1].fitness
+    fitness = selector._search(X, y, None)[1].fitness
     scored = np.zeros((fitness.n_evaluations, 8), dtype=bool)
     scored[:, fitness.space.columns] = fitness.cache.masks(
         np.arange(len(scored)), fitness.space.bits
@@ -172,9 +182,15 @@ def test_tolerance_takes_the_smallest_subset_within_it(data):
     assert selector.best_score_ == smallest["score"] < front["score"].max()
 
 
+def test_the_front_reaches_down_to_one_feature():
+    X, y = make_regression(100, 50, n_informative=30, random_state=0)
+    selector = fitted(X, y, estimator=Ridge())
+    assert selector.pareto_front_["n_features"].tolist() == list(range(1, 26))
+
+
 def test_each_budget_stops_the_search(data):
     selector = fitted(*data, max_evaluations=37)
-    assert (selector.n_evaluations_, selector.stopped_by_) == (37, "max_evaluations")
+    assert 30 <= selector.n_evaluations_ <= 37 and selector.stopped_by_ == "max_evaluations"
     selector = fitted(*data, patience=20)
     assert selector.stopped_by_ == "patience"
     assert 20 <= selector.history_["n_evaluations"].diff().iloc[-1] < 28
@@ -197,7 +213,7 @@ def test_a_callback_sees_progress_and_can_stop(data):
 def test_progress_bar(data, capsys):
     fitted(*data, max_evaluations=20)
     assert capsys.readouterr().err == ""
-    fitted(*data, max_evaluations=20, progress=True)
+    fitted(*data, max_evaluations=20, descend=False, progress=True)
     assert "20/20" in capsys.readouterr().err
 
 

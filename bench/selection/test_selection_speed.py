@@ -1,0 +1,159 @@
+"""Whole fits, beside scikit-learn on the very subsets that they scored."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.datasets import make_classification, make_regression
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import LeaveOneOut, cross_val_score
+
+from bench.selection.common import Recording, classifier, compile_kernels
+from fastbandit.selection.columns import take
+from tests.reference.selection_search import PlainSwarm, cross_validated
+
+OURS = "fastbandit"
+default = functools.partial(Recording, n_jobs=1, random_state=0)
+paper = functools.partial(Recording.published, n_jobs=1, random_state=0)
+
+
+def classes(*shape, **options):
+    return make_classification(*shape, **{"n_informative": 20, "random_state": 0} | options)
+
+
+def messy():
+    X, y = classes(2000, 30, n_informative=10)
+    table = pd.DataFrame(X).mask(np.random.default_rng(0).random(X.shape) < 0.05)
+    return table.assign(**{f"{i}": pd.qcut(table.pop(i), 4) for i in range(10)}).rename(
+        columns=str
+    ), y
+
+
+# Each has its data, its selector, and how many of its subsets the baseline is timed on.
+WORK = {
+    "sonar, 208 rows: the paper's": ("sonar", paper, 20),
+    "german, 1,000 rows: the paper's": ("german", paper, 20),
+    "waveform, 5,000 rows: the paper's, 1 iteration": ("waveform", lambda: paper(max_iter=1), 16),
+    "sonar: default": ("sonar", default, 20),
+    "german: default": ("german", default, 20),
+    "waveform: default": ("waveform", default, 16),
+    "wine, 178 rows: default": ("wine", default, 20),
+    "50,000 × 50: default, 60 subsets of about 22": (
+        lambda: classes(50_000, 50),
+        lambda: default(start=range(22), max_evaluations=60, descend=False),
+        1,
+    ),
+    "10,000 × 100: `Ridge`": (
+        lambda: make_regression(10_000, 100, n_informative=50, noise=10, random_state=0),
+        lambda: default(Ridge()),
+        20,
+    ),
+    "1,000 × 30: default, regression": (
+        lambda: make_regression(1000, 30, random_state=0),
+        default,
+        10,
+    ),
+    "2,000 × 30: default, gaps and categories": (messy, default, 6),
+    "2,000 × 30: default, 26 classes": (lambda: classes(2000, 30, n_classes=26), default, 10),
+    "sonar: default, leave-one-out": (
+        "sonar",
+        lambda: default(cv=LeaveOneOut(), scoring="accuracy"),
+        2,
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    """Selectors by work, so that a baseline's cell can reuse the fit that was timed before it."""
+    compile_kernels()
+    X, y = make_regression(50, 4, random_state=0)
+    default(Ridge()).fit(X, y)
+    return {}
+
+
+@pytest.mark.parametrize("contender", [OURS, "`cross_val_score`"])
+@pytest.mark.parametrize("work", WORK)
+def test_per_subset(measure, dataset, fitted, work, contender):
+    source, make, n_samples = WORK[work]
+    X, y = dataset(source) if isinstance(source, str) else source()
+    time = functools.partial(
+        measure, "selection-subset", work, contender, unit="subset", warm_up=False
+    )
+    if contender == OURS:
+        repeats = 3 if len(y) < 1000 or "Ridge" in work else 1
+        fitted[work] = time(
+            lambda: make().fit(X, y), units=lambda s: s.n_evaluations_, repeats=repeats
+        )
+        assert fitted[work].backend_.startswith("compiled")
+        return
+    selector = fitted.get(work) or make().fit(X, y)
+    parts = [take(X, columns=mask) for mask in selector.scored(n_samples)]
+    options = {"cv": selector.splits_, "scoring": selector.scoring_}
+    scores = time(
+        lambda: [cross_val_score(selector.estimator_, part, y, **options).mean() for part in parts],
+        units=n_samples,
+        repeats=2 if len(y) <= 1000 else 1,
+    )
+    assert max(scores) < selector.best_score_ + 0.02  # scikit-learn breaks ties its own way
+
+
+@pytest.mark.cores(2)
+@pytest.mark.parametrize(("contender", "n_jobs"), [(OURS, 2), ("one thread", 1)])
+def test_threads(measure, dataset, fitted, contender, n_jobs):
+    X, y = dataset("waveform")
+    selector = default(n_jobs=n_jobs)
+    work, options = "waveform, default", {"unit": "fit", "repeats": 2, "warm_up": False}
+    measure("selection-threads", work, contender, lambda: selector.fit(X, y), **options)
+    assert selector.best_score_ > 0.8
+
+
+@pytest.mark.cores(2)
+@pytest.mark.parametrize("contender", [OURS, "100 × `cross_val_score` on all features"])
+@pytest.mark.parametrize("name", ["madelon", "prostate"])
+def test_wide(measure, dataset, fitted, name, contender):
+    X, y = dataset(name)
+    time = functools.partial(measure, "selection-wide", name, contender, unit="fit", warm_up=False)
+    if contender == OURS:
+        assert time(lambda: default(n_jobs=-1).fit(X, y), repeats=2).best_score_ > 0.88
+    else:
+        assert time(lambda: cross_val_score(classifier(), X, y), units=0.01).mean() > 0.5
+
+
+@pytest.mark.parametrize("contender", [OURS, "plain twin"])
+def test_twin(measure, dataset, fitted, contender):
+    X, y = dataset("sonar")
+    selector = paper(max_iter=1, n_bees=1, local_iter=6)
+    work = "sonar: the paper's, 1 bee for 6 steps"
+    time = functools.partial(measure, "selection-twin", work, contender, unit="fit")
+    if contender == OURS:
+        assert time(lambda: selector.fit(X, y)).n_evaluations_ > 200
+        return
+    twin = PlainSwarm(cross_validated(selector.estimator, X, y, selector.cv), 60, selector)
+    best = time(twin.run, repeats=1, warm_up=False)
+    assert sorted(best) == selector.fit(X, y).get_support(indices=True).tolist()
+
+
+@pytest.mark.parametrize("contender", [OURS, "bare loop of `fit` and `score`"])
+def test_general(measure, contender):
+    X, y = classes(1000, 40)
+    selector = default(LogisticRegression(), max_evaluations=80).fit(X, y)
+    masks = selector.scored(selector.n_evaluations_)
+
+    def bare():
+        return max(
+            np.mean(
+                [
+                    clone(selector.estimator).fit(part[train], y[train]).score(part[test], y[test])
+                    for train, test in selector.splits_
+                ]
+            )
+            for part in (X[:, mask] for mask in masks)
+        )
+
+    run = (lambda: selector.fit(X, y).best_score_) if contender == OURS else bare
+    work, options = "1,000 × 40: `LogisticRegression`", {"unit": "subset", "warm_up": False}
+    best = measure("selection-general", work, contender, run, units=len(masks), **options)
+    assert best == pytest.approx(selector.best_score_)
