@@ -92,7 +92,7 @@ def sparse_problem(popularity, n_rows=100_000, n_columns=1_000_000, per_row=30):
 
 
 @pytest.mark.parametrize("contender", ["fastbandit", "scikit-learn"])
-@pytest.mark.parametrize(("popularity", "tol"), [("uniform", 3e-4), ("Zipf", 3e-3)])
+@pytest.mark.parametrize(("popularity", "tol"), [("uniform", 1e-4), ("Zipf", 3e-3)])
 def test_sparse_partial_fit(measure, popularity, tol, contender):
     X, y, with_ones, ours = sparse_problem(popularity)
     fit = {

@@ -17,6 +17,7 @@ from fastbandit.kernels.bandits.secant import history_size, secant_to_mode
 from fastbandit.kernels.bandits.sweeps import sweep_to_mode
 
 _COPIED_AT_ONCE = 2**15  # numbers; turning rows into columns is slow once they leave the cache
+_SMALL_FIT = 200_000  # operations; factors then cost next to nothing, and are the most exact
 _SMALL_COPY = 10**7  # numbers that sparse rows may be spread out to, however few are not zero
 
 
@@ -94,14 +95,14 @@ class Posterior:
 
     def _updated(self, X: Any, rewards: np.ndarray, weights: Any) -> tuple[int, np.ndarray]:
         n_rows, n_dims = self._shape(X)
-        passes = fit.patience(n_rows, n_dims, self.full)
-        start, slow = self.mean, False
+        start, by_factors = self.state[:n_dims], n_rows * n_dims**2 <= _SMALL_FIT
+        passes = 0 if by_factors else fit.patience(n_rows, n_dims, self.full)
         if isinstance(X, np.ndarray):
             in_place = passes > 0 and not X.flags.f_contiguous
             shortcut, spare = secant_to_mode, history_size(n_dims)
         else:
             shortcut, spare = sweep_to_mode, 2 * n_dims
-            in_place = not self.full
+            in_place = not (self.full or by_factors)
             roomy = n_rows * n_dims <= max(_SMALL_COPY, 8 * X.nnz)
             passes = max(passes, 1) if roomy else fit.MAX_PASSES
         if in_place:
@@ -111,7 +112,7 @@ class Posterior:
             status = fitter(self._prior(), memory, n_rows, n_dims, *arrays, np.empty(spare), passes)
             if status != fit.UNFINISHED or passes == fit.MAX_PASSES:
                 return status, state
-            start, slow = state[:n_dims], True
+            start, by_factors = state[:n_dims], True
 
         height = padded(n_rows)
         factored = fit.is_factored(n_dims, self.full)
@@ -120,7 +121,7 @@ class Posterior:
         _copy_rows(X, columns[: self.n_features, :n_rows].T)
         if n_dims > self.n_features:
             columns[-1, :n_rows] = 1.0
-        status = regression.fit_columns(self._prior(), memory, n_rows, n_dims, slow)
+        status = regression.fit_columns(self._prior(), memory, n_rows, n_dims, by_factors)
         return status, state[: len(self.state)]
 
     def _shape(self, X: Any) -> tuple[int, int]:

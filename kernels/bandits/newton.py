@@ -22,7 +22,6 @@ from fastbandit.kernels.bandits.runs import add, copy, dot, fill, padded
 from fastbandit.kernels.jit import inline, routine
 from fastbandit.kernels.lanes import View, fma, sqrt
 
-
 _FEW_ROWS = 16
 
 

@@ -32,14 +32,16 @@ def _checked(status: int, work: Work) -> int:
 
 
 @kernel
-def fit_columns(prior: np.ndarray, memory: np.ndarray, n_rows: int, n_dims: int, slow: bool) -> int:
-    """The padded columns come first in `memory`. `slow` says not to try conjugate gradients."""
+def fit_columns(
+    prior: np.ndarray, memory: np.ndarray, n_rows: int, n_dims: int, by_factors: bool
+) -> int:
+    """The padded columns come first in `memory`. `by_factors` rules out conjugate gradients."""
     full, height, numbers = len(prior) > 2 * n_dims, padded(n_rows), flat(memory, 1)
     X = columns(numbers[: height * n_dims], n_rows, height)
     work = open_work(numbers[height * n_dims :], n_rows, n_dims, fit.is_factored(n_dims, full))
     if not math.isfinite(dot(X.values, X.values)):
         return fit.NOT_FINITE
-    passes = 0 if slow else fit.patience(n_rows, n_dims, full)
+    passes = 0 if by_factors else fit.patience(n_rows, n_dims, full)
     normal = open_normal(flat(prior, 1), n_dims, full)
     return _checked(fit.update(X, normal, work, _tolerance(n_rows), passes), work)
 
