@@ -15,6 +15,7 @@ SEARCHES = {
     "the same, `learning_rate=0`": {"learning_rate": 0},
     "exhaustive": {"local_search": "exhaustive"},
 }
+Q_SEEDS = 5
 SEEDS = {"sonar": 10, "ionosphere": 10, "wdbc": 10, "prostate": 10, "madelon": 3, "waveform": 3}
 
 
@@ -29,9 +30,7 @@ def as_published(folder):
         [f"{name}: {search}", *(f"{score:.2f}" for score in curve)]
         for name, X, y in data.available(["sonar", "ionosphere", "wdbc"], folder)
         for search, options in SEARCHES.items()
-        for curve in [
-            mean_curve(fb.BeeSwarmSelector.published, X, y, COUNTS, SEEDS[name], **options)
-        ]
+        for curve in [mean_curve(fb.BeeSwarmSelector.published, X, y, COUNTS, Q_SEEDS, **options)]
     ]
 
 

@@ -12,7 +12,7 @@ from fastbandit.selection.problem import TASKS
 from fastbandit.selection.selector import BeeSwarmSelector
 from fastbandit.text import for_terminal, write_csv
 
-_OUTER_FOLDS = 5
+_FOLDS = 5
 
 
 @click.command()
@@ -50,12 +50,11 @@ def command(
     click.echo(table.summary)
     if out is not None:
         out.mkdir(parents=True, exist_ok=True)
-    # Both the outer and the inner folds need a group each.
     n_groups = len(table.target) if table.groups is None else table.groups.nunique()
     if n_groups < 3:
         raise ValueError("a held-out estimate needs at least 3 rows, in at least 3 groups")
     selector = BeeSwarmSelector(
-        cv=5 if n_groups >= 3 * _OUTER_FOLDS else n_groups - 1,
+        cv=min(_FOLDS, n_groups),
         scoring=scoring,
         task=task or "auto",
         keep=table.kept,
@@ -66,9 +65,7 @@ def command(
     )
     data = table.features, table.target, table.groups
     selector.fit(*data)
-    held_out = assess(
-        selector, *data, cv=_OUTER_FOLDS if n_groups >= 3 * _OUTER_FOLDS else n_groups
-    )
+    held_out = assess(selector, *data, cv=selector.cv)
     click.echo(_report(selector, held_out, table.target))
     if out is not None:
         _write(selector, held_out, out)

@@ -1,6 +1,7 @@
 """Estimate how a selection does on rows that it has not seen."""
 
 import dataclasses
+import numbers
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -87,6 +88,8 @@ def assess(
             if selector.checkpoint is not None:
                 settings["checkpoint"] = f"{os.fspath(selector.checkpoint)}.{fold}"
             own_groups = None if problem.groups is None else problem.groups[train]
+            if own_groups is not None and isinstance(selector.cv, numbers.Integral):
+                settings["cv"] = min(int(selector.cv), max(2, len(np.unique(own_groups))))
             inner = type(selector)(**settings).set_params(progress=False)
             inner.fit(take(X, train), problem.y[train], own_groups)
             held_out = _held_out(problem, (train, test), inner.support_, selector.n_jobs)

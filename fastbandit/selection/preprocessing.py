@@ -105,7 +105,8 @@ def _steps(problem: Problem) -> tuple[Any, Any]:
     scaler = clone(steps.pop(0)) if steps and type(steps[0]) in scalers else None
     plain_imputer = imputer is None or (
         imputer.strategy in ("mean", "median", "most_frequent")
-        and imputer.missing_values is np.nan
+        and isinstance(imputer.missing_values, float)
+        and np.isnan(imputer.missing_values)
         and not imputer.add_indicator
     )
     if steps or not plain_imputer or getattr(scaler, "clip", False):

@@ -80,11 +80,12 @@ def make_problem(
     """Return the checked problem. An `estimator` of None stands for the default one."""
     if estimator is not None and not hasattr(estimator, "fit"):
         raise ValueError(f"estimator must be a scikit-learn estimator, got {estimator!r}")
+    categorical = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
     X, y = check_table(X), _target(y)
     check_consistent_length(X, y, groups)
     named = isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
     labels = X.columns if named else pd.RangeIndex(X.shape[1])
-    task = _task(task, estimator, y)
+    task = _task(task, estimator, y, categorical)
     classify = task == "classification"
     if classify and len(np.unique(y)) < 2:
         raise ValueError("y holds one class only, so no feature can help to predict it")
@@ -153,7 +154,7 @@ def _target(y: Any) -> np.ndarray:
     return y
 
 
-def _task(task: str, estimator: Any, y: np.ndarray) -> str:
+def _task(task: str, estimator: Any, y: np.ndarray, categorical: bool) -> str:
     one_of("task", task, ("auto", *TASKS))
     numeric = y.dtype.kind in "biuf"
     fractions = y.dtype.kind == "f" and bool((y % 1).any())
@@ -163,7 +164,8 @@ def _task(task: str, estimator: Any, y: np.ndarray) -> str:
             raise ValueError(f"task is {task!r}, but the estimator is for {own}")
         task = own
     elif task == "auto":
-        task = "regression" if numeric and (fractions or _is_quantity(y)) else "classification"
+        quantity = numeric and not categorical and (fractions or _is_quantity(y))
+        task = "regression" if quantity else "classification"
     if task == "regression" and not numeric:
         raise ValueError("regression needs numbers in y")
     if task == "classification" and fractions:

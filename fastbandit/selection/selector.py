@@ -17,7 +17,8 @@ from fastbandit.checks import whole_number
 from fastbandit.progress import progress_bar
 from fastbandit.selection import results
 from fastbandit.selection.backend import Backend
-from fastbandit.selection.checkpoint import Checkpointed, digest, saved_seed
+from fastbandit.selection.checkpoint import Checkpointed, saved_seed
+from fastbandit.selection.digest import digest
 from fastbandit.selection.fitness import MAX_EVALUATIONS, Clock, Fitness, Stop
 from fastbandit.selection.limits import make_budget, make_space
 from fastbandit.selection.problem import Problem, draw_seed, make_problem

@@ -59,6 +59,11 @@ def test_outer_and_inner_splits_respect_the_rows_structure(kind):
     assert (folds[["score", "search_score"]] == 1).all(axis=None)
 
 
+def test_as_many_groups_as_folds_are_enough(data):
+    selector = fb.BeeSwarmSelector(max_evaluations=10, random_state=0)
+    assert len(fb.assess(selector, *data, groups=np.arange(120) % 5).folds) == 5
+
+
 def test_plots_show_the_results_and_keep_names_as_text(data):
     X = pd.DataFrame(data[0][:, :4], columns=["$x_$", "=SUM(A1)", "_c", "d" * 99])
     selector = fb.BeeSwarmSelector(random_state=0)

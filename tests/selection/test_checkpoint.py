@@ -1,11 +1,14 @@
 """A search that is killed, and fitted again."""
 
+import functools
 import signal
 import sqlite3
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
 from sklearn.exceptions import FitFailedWarning
@@ -14,6 +17,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import fastbandit as fb
 from fastbandit.selection.checkpoint import saved_seed
+from fastbandit.selection.digest import digest
 
 PROGRAM = """
 import os, sys
@@ -107,6 +111,28 @@ def test_other_data_or_settings_are_refused(data, tmp_path):
         with pytest.raises(ValueError, match=f"was made with other .*{cause}"):
             fitted(table, y, checkpoint=path, **options | change)
     assert path.read_bytes() == saved
+
+
+def test_digests_tell_functions_and_objects_apart():
+    def looped(value):
+        thing = SimpleNamespace(value=value)
+        thing.left = thing.right = thing
+        return thing
+
+    def things():
+        closures = map(lambda n: lambda x: x + n, (1, 2))
+        partials = [functools.partial(f1_score, average=name) for name in ("macro", "micro")]
+        tables = [
+            pd.Series([1]),
+            pd.Series([2]),
+            pd.DataFrame({"a": [1]}),
+            pd.DataFrame({"b": [1]}),
+        ]
+        return [*closures, *partials, *tables, np.log, np.exp, looped(1), looped(2)]
+
+    digests = list(map(digest, things()))
+    assert digests == list(map(digest, things()))
+    assert len(set(digests)) == len(digests)
 
 
 def test_other_files_are_refused_and_left_alone(data, tmp_path):

@@ -84,9 +84,8 @@ def test_regression_with_gaps_equals_sklearn(scoring):
     random = np.random.default_rng(0)
     X, y = random.normal(size=(150, 6)), random.normal(size=150)
     X[:, 1:][random.random((150, 5)) < 0.1] = np.nan
-    estimator = make_pipeline(
-        SimpleImputer(strategy="median"), MinMaxScaler(), KNeighborsRegressor()
-    )
+    imputer = SimpleImputer(missing_values=float("nan"), strategy="median")
+    estimator = make_pipeline(imputer, MinMaxScaler(), KNeighborsRegressor())
     masks = near(np.arange(6) < 3, random, 4) | (np.arange(6) == 0)
     assert_equals_sklearn(estimator, X, y, masks, scoring=scoring, cv=3)
 

@@ -99,6 +99,7 @@ def test_task_follows_the_target():
     counts = np.random.default_rng(0).poisson(12, len(y))
     ages = np.arange(len(y)) % 25 + 18
     cases = [(numbers, "regression") for numbers in (y, counts, ages)]
+    cases.append((pd.Series(ages, dtype="category"), "classification"))
     cases.append((y.astype(int) % 26, "classification"))
     for target, task in [*cases, (y > 100, "classification"), (y.astype(str), "classification")]:
         assert fitted(X, target, max_evaluations=1).task_ == task
