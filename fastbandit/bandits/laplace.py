@@ -97,6 +97,7 @@ class Posterior:
         n_rows, n_dims = self._shape(X)
         start, by_factors = self.state[:n_dims], n_rows * n_dims**2 <= _SMALL_FIT
         passes = 0 if by_factors else fit.patience(n_rows, n_dims, self.full)
+        shortcut: Callable
         if isinstance(X, np.ndarray):
             in_place = passes > 0 and not X.flags.f_contiguous
             shortcut, spare = secant_to_mode, history_size(n_dims)
@@ -151,7 +152,7 @@ def _as_rows(X: Any) -> tuple[Callable, tuple]:
     sources = (X, (), ()) if dense else (X.data, X.indices, X.indptr)
     arrays = []
     for source, dtype in zip(sources, (np.float64, np.int32, np.int64), strict=True):
-        arrays.append(np.require(source, dtype, "CA").reshape(-1).view())
+        arrays.append(np.require(source, dtype, ("C", "A")).reshape(-1).view())
         arrays[-1].flags.writeable = False
     return dense_rows if dense else sparse_rows, (*arrays, X.shape[1])
 

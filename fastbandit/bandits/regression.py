@@ -160,7 +160,7 @@ class OnlineLogisticRegression(ClassifierMixin, BaseEstimator):
         self._posterior, self._seen, self.classes_ = posterior, seen, labels.classes_of(seen)
         self.n_features_in_ = posterior.n_features
         if names is None:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         else:
             self.feature_names_in_ = names
 
