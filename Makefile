@@ -3,7 +3,7 @@ BIN := .venv/bin
 DATA_OPTION := $(if $(DATA),--data="$(DATA)")
 QUALITY_SCRIPTS := $(subst /,.,$(basename $(wildcard bench/*/quality_*.py)))
 
-.PHONY: demo test lint bench bench-speed
+.PHONY: demo test lint bench bench-speed gpu
 
 demo: .venv/has-test
 	$(BIN)/fastbandit study --out demo
@@ -21,6 +21,9 @@ bench: bench-speed
 
 bench-speed: .venv/has-bench
 	$(BIN)/pytest bench -q -rs --benchmark-quiet --publish $(DATA_OPTION)
+
+gpu: .venv/has-gpu-bench
+	$(BIN)/python -m bench.gpu
 
 .venv/has-%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -1,32 +1,57 @@
 """Runs kernels on a GPU, a thread for each index, and holds the few that only a GPU needs."""
 
 import functools
-from collections.abc import Callable
+import warnings
 from typing import Any
 
 import numpy as np
 from numba import cuda as _cuda
+from numba.core import types
 
+from fastbandit.kernels import vector
 from fastbandit.kernels.bandits.play import write_moments
 from fastbandit.kernels.jit import inline, kernel
 from fastbandit.kernels.lanes import flat
 
 cuda: Any = _cuda
 SIMULATED = bool(cuda.config.ENABLE_CUDASIM)
+if SIMULATED:  # random bits are meant to wrap around
+    warnings.filterwarnings("ignore", "overflow", RuntimeWarning, "fastbandit.kernels")
 
 
 @functools.cache
-def entry(on_cpu: Callable) -> Any:
+def entry(on_cpu: Any) -> Any:
     """The GPU's form of a `kernel`, called as (start, stop, its other arguments in a tuple)."""
     step = inline(getattr(on_cpu, "py_func", on_cpu))
 
     def run_thread(start: int, stop: int, arguments: tuple) -> None:
+        _compile_as_written()
         index = start + cuda.grid(1)
         if index < stop:
             step(index, index + 1, *arguments)
 
+    if SIMULATED:
+        return cuda.jit(run_thread)
+    # It goes on disk if the CPU's form does, under a name that holds the same digest.
+    run_thread.__qualname__ = f"thread_{step.__qualname__}"
+    cache = step is not on_cpu and on_cpu.stats.cache_path is not None
     # Without link-time optimisation, the PTX that the tests read is the code that runs.
-    return cuda.jit(run_thread) if SIMULATED else cuda.jit(run_thread, lto=False)
+    return cuda.jit(run_thread, lto=False, cache=cache)
+
+
+def _compile_as_written() -> None:
+    """Set two options of the calling kernel that `cuda.jit` does not offer."""
+
+
+def _emit_options(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    # Unrolling loops over a few arms or features nearly doubles the registers of each thread.
+    builder.function.attributes.add("optsize")
+    # Fusing products with sums at will would let the bits change from one compilation to the next.
+    context.active_code_library._nvvm_options["fma"] = False
+    return context.get_dummy_value()
+
+
+vector.define(_compile_as_written, lambda: types.none, _emit_options)
 
 
 @kernel

@@ -1,0 +1,51 @@
+"""Studies that between them use every built-in model, rule, learner and world."""
+
+import numpy as np
+
+import fastbandit as fb
+from fastbandit import extend
+
+
+def cautious_score(mean, variance, level, settings, stream):
+    return mean + settings[0] * extend.sqrt(variance) * extend.uniform(stream, True)
+
+
+class Cautious(extend.CountPolicy):
+    def rule(self):
+        return extend.Rule(cautious_score), (0.5,)
+
+
+_rng = np.random.default_rng(0)
+_X, _WEIGHTS = _rng.normal(size=(400, 2)), _rng.normal(size=(3, 2))
+_COINS = fb.BernoulliBandit([0.2, 0.5, 0.7])
+_SWITCHING = fb.SwitchingBandit(
+    {0: fb.ContextualMAB(_WEIGHTS, contexts="sine"), 5: fb.ContextualMAB(-_WEIGHTS, contexts=_X)}
+)
+
+# name: policy, world, batch size
+STREAMING = {
+    "thompson": (fb.ThompsonSamplingLR(), fb.ContextualMAB.random(3, 2, noise=0.5), 1),
+    "square": (
+        fb.SquareCB(covariance="diagonal", approximation="laplace", discount=0.9),
+        _SWITCHING,
+        1,
+    ),
+    "linear": (fb.LinUCB(discount=0.9), fb.LinearBandit(_WEIGHTS, contexts="normal"), 3),
+    "beta": (fb.BetaTS(), _COINS, 1),
+    "kl": (fb.KLUCB(), fb.DatasetBandit(_X, _rng.integers(3, size=400), replace=False), 1),
+    "ucb": (fb.UCB1(), fb.DatasetBandit(_X, _rng.random((400, 3))), 1),
+    "commit": (fb.ExploreThenCommit(pulls=2), fb.GaussianBandit([0.0, 0.3]), 1),
+    "uniform, float64": (fb.Uniform(), fb.GaussianBandit([1000.0, 1000.3]), 1),
+    "user's": (Cautious(), _COINS, 1),
+}
+FITTED = {
+    "buffered": (fb.EGreedyLR(buffer_size=10), fb.ContextualMAB(_WEIGHTS), 1),
+    "delayed": (fb.ThompsonSamplingLR(covariance="diagonal"), fb.ContextualMAB(_WEIGHTS), 6),
+}
+CASES = STREAMING | FITTED
+
+
+def run(name, rounds, episodes, device="cuda", **options):
+    policy, world, batch_size = CASES[name]
+    options |= {"batch_size": batch_size, "device": device}
+    return fb.simulate({name: policy}, world, rounds, episodes, **options)
