@@ -93,13 +93,15 @@ def _index_and_chances(live: Live, contexts: Contexts, draw: bool, weigh: bool) 
     predictions = np.concatenate([means, variances, means]).reshape(1, -1, 1)
     rule, chances = live.blueprint.rule, None
     if rule == rules.THOMPSON:
-        spreads = live.spreads(contexts.rows) * math.sqrt(live.blueprint.rule_settings[0])
+        spreads, mixing = live.spreads(contexts.rows)
+        spreads = spreads * math.sqrt(live.blueprint.rule_settings[0])
         if weigh:
-            chances = chances_of_highest(means, spreads)
+            chances = chances_of_highest(means, spreads, mixing)
         if draw:
             normals = np.empty(spreads.shape[1])
             draw_normals(live.memory, normals)
-            rule, predictions[0, : len(means), 0] = _HIGHEST, scores_at(means, spreads, normals)
+            predictions[0, : len(means), 0] = scores_at(means, spreads, mixing, normals)
+            rule = _HIGHEST
     elif weigh:
         chances = live.weigh(predictions, 1)[0]
     return int(live.pick(rule, predictions)[0]) if draw else None, chances

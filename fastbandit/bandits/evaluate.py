@@ -219,6 +219,9 @@ def _estimate(
     deviations = statistics.NormalDist().inv_cdf(0.5 + confidence / 2)
     lowest, highest = log.reward_range
     down, up = share * max(value - lowest, 0.0), share * max(highest - value, 0.0)
+    if method == "ips":  # nothing offsets a heavy row, so all of its reward counts
+        heaviest = float(weights.max()) / len(terms)
+        down, up = max(down, -heaviest * lowest), max(up, heaviest * highest)
     low = value - down - deviations * math.hypot(error, down)
     high = value + up + deviations * math.hypot(error, up)
     if log.reward_range == (0.0, 1.0):

@@ -166,15 +166,15 @@ class Live:
         learn = live.batch_learner(blueprint.model, learner.step)
         learn(self.memory, np.zeros(learner.work_size), feedback)
 
-    def spreads(self, rows: Any) -> Any:
-        """The matrix that turns standard normals into the first arm's scores, less their means."""
+    def spreads(self, rows: Any) -> tuple[Any, np.ndarray | None]:
+        """A matrix, and maybe a square one after it, that turn standard normals into the first
+        arm's scores less their means."""
         blueprint = self.blueprint
         features = np.empty((rows.shape[0], blueprint.n_dims))
         features[:, : blueprint.n_features] = _dense(rows)
         live.write_features(self.memory, features)
         factor = blueprint.form.moments(blueprint.arm_states(self.state)[0], blueprint.n_dims)[1]
-        # Unlike BLAS, einsum gives equal rows equal bits.
-        return features * factor if factor.ndim == 1 else np.einsum("ij,jk", features, factor)
+        return (features * factor, None) if factor.ndim == 1 else (features, factor)
 
     def _table(self, rows: Any) -> np.ndarray:
         shape = rows.shape[0], self.blueprint.n_arms

@@ -295,7 +295,7 @@ class Policy(Settings):
         size = n_arms, whole_number("the number of features", n_features, 0, MAX_FEATURES)
         # The constructor checks any setting that has been assigned since it ran.
         blueprint = self.replace()._planned(*size, covariance)
-        if _identity(blueprint) != _identity(self._planned(*size, covariance)):
+        if not _alike(blueprint, self._planned(*size, covariance)):
             raise ValueError(
                 f"this {type(self).__name__} has been given a setting by assignment that its "
                 "constructor would not give it; make a new one, as by replace()"
@@ -329,7 +329,7 @@ class Policy(Settings):
         is_setting, old = name in defaults(type(self)), live.blueprint
         twin = self.replace(**{name: value}) if is_setting else self._with(**{name: value})
         new = twin._planned(old.n_arms, old.n_features, live.covariance)
-        if _identity(new)[: 2 - is_setting] != _identity(old)[: 2 - is_setting]:
+        if _structure(new) != _structure(old) or not (is_setting or _alike(new, old)):
             raise AttributeError(
                 f"{name} cannot change once a policy is live; make a new one, as by replace()"
             )
@@ -371,8 +371,11 @@ class Policy(Settings):
             self._live = live
 
 
-def _identity(blueprint: Blueprint) -> tuple[tuple, tuple]:
-    """What a blueprint's state depends on, and then the rule's settings."""
+def _structure(blueprint: Blueprint) -> tuple:
+    """What a live policy's state and kernels depend on."""
     model = blueprint.settings()[:RULE_SETTINGS].tolist()
-    structure = blueprint.model, blueprint.rule, model, len(blueprint.rule_settings)
-    return structure, blueprint.rule_settings
+    return blueprint.model, blueprint.rule, model, len(blueprint.rule_settings)
+
+
+def _alike(one: Blueprint, other: Blueprint) -> bool:
+    return _structure(one) == _structure(other) and one.rule_settings == other.rule_settings

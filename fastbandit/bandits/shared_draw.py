@@ -1,6 +1,7 @@
-"""Scores `means + spreads @ normals`, and the chance that each is the highest.
+"""Scores `means + spreads @ mixing @ normals`, and the chance that each is the highest.
 
-There is no formula for that chance, so it is counted over fixed quasi-random normals.
+There is no formula for that chance, so it is counted over fixed quasi-random normals. A `mixing` of
+None is the identity.
 """
 
 import functools
@@ -15,13 +16,14 @@ _CHUNK = 2**17
 _HOPELESS = 5.0  # deviations behind the leader
 
 
-def scores_at(means: np.ndarray, spreads: Any, normals: np.ndarray) -> np.ndarray:
+def scores_at(means: np.ndarray, spreads: Any, mixing: Any, normals: np.ndarray) -> np.ndarray:
     """Equal rows get equal bits, which BLAS does not promise."""
+    normals = normals if mixing is None else mixing @ normals
     dense = isinstance(spreads, np.ndarray)
     return means + (np.einsum("ij,j", spreads, normals) if dense else spreads @ normals)
 
 
-def chances_of_highest(means: np.ndarray, spreads: Any) -> np.ndarray:
+def chances_of_highest(means: np.ndarray, spreads: Any, mixing: Any) -> np.ndarray:
     """Equal scores share their chance, and none that can win gets 0."""
     if min(spreads.shape) > MAX_RANK:
         raise ValueError(
@@ -29,10 +31,10 @@ def chances_of_highest(means: np.ndarray, spreads: Any) -> np.ndarray:
             f"got {spreads.shape[0]:,} and {spreads.shape[1]:,}; choose has no such limit"
         )
     generator = np.random.default_rng(0)
-    probe = scores_at(means, spreads, generator.standard_normal(spreads.shape[1]))
+    probe = scores_at(means, spreads, mixing, generator.standard_normal(spreads.shape[1]))
     _, distinct, kinds, copies = np.unique(probe, True, True, True)
     gaps = means[distinct] - means.max()
-    spreads = _narrow(spreads[distinct])
+    spreads = _narrow(spreads[distinct] if mixing is None else spreads[distinct] @ mixing)
     spreads = spreads - spreads[gaps.argmax()]
     deviations = np.linalg.norm(spreads, axis=1)
     rivals = np.flatnonzero(gaps + _HOPELESS * deviations >= 0)
@@ -47,7 +49,9 @@ def _narrow(spreads: Any) -> np.ndarray:
     """Dense spreads that give the scores' differences the same law, no wider than they are tall."""
     n_rows, n_columns = spreads.shape
     if isinstance(spreads, np.ndarray):
-        return spreads if n_columns <= n_rows else np.linalg.qr(spreads.T, mode="r").T
+        if n_columns <= n_rows:
+            return spreads
+        return np.transpose(np.linalg.qr(spreads.T, mode="r"))
     if n_columns <= n_rows or n_rows * n_columns <= _CHUNK:
         return _narrow(spreads.toarray())
     variances, axes = np.linalg.eigh((spreads @ spreads.T).toarray())

@@ -49,12 +49,13 @@ class SparseLive(Live):
             weights = blueprint.discount ** (len(arms) - 1.0 - group)
             self._fit(arms[group[0]], rows[group], rewards[group], weights)
 
-    def spreads(self, rows: Any) -> Any:
+    def spreads(self, rows: Any) -> tuple[Any, None]:
         """It leaves out the intercept, which moves all the scores together."""
         rows = _sparse(rows)
         spreads, predictions = np.empty_like(rows.values), np.empty((rows.shape[0], 3, 1))
         sparse.survey_rows(*self._arguments(rows), predictions, spreads)
-        return SparseRows(rows.starts, rows.columns, spreads, rows.n_features).narrowed()[0].csr()
+        matrix = SparseRows(rows.starts, rows.columns, spreads, rows.n_features)
+        return matrix.narrowed()[0].csr(), None
 
     def _fit(self, arm: int, rows: SparseRows, rewards: np.ndarray, weights: np.ndarray) -> None:
         from fastbandit.bandits.laplace import Posterior
