@@ -81,7 +81,8 @@ def machine_table() -> tuple[list[str], list[list[str]]]:
     processor = ", ".join([cpu["brand_raw"], f"{cpu['count']} cores", *vectors])
     installed = {d.name.lower(): d.version for d in importlib.metadata.distributions()}
     libraries = (OURS, "numba", "numpy", "scipy", "scikit-learn", "jax")
-    peers = ("bayesianbandits", "gittins", "mabwiser", "sklearn-genetic-opt", "vowpalwabbit")
+    peers = ["bayesianbandits", "contextualbandits", "gittins", "mabwiser"]
+    peers += ["sklearn-genetic-opt", "vowpalwabbit"]
 
     def versions(names: Sequence[str]) -> str:
         return ", ".join(f"{name} {installed[name]}" for name in names if name in installed)
