@@ -8,7 +8,7 @@ Each function's Python body says what it does to one lane; the decorator has its
 numba's CUDA simulator runs those bodies.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,6 +22,8 @@ from fastbandit.kernels.vector import width_of
 Value: TypeAlias = Any
 Mask: TypeAlias = Any
 View: TypeAlias = Any
+
+_INT32 = ir.IntType(32)
 
 
 def _compiled_as(result_type: Callable, emit: Callable) -> Callable[[Function], Function]:
@@ -124,19 +126,65 @@ def flat(source: Any, width: int) -> View:
     return numbers if width == 1 else _Windows(numbers, width)
 
 
-def _emit_gather(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _row_pointers(context: Any, builder: Any, signature: Any, values: Any, count: int) -> list[Any]:
+    """For each lane, where its `count` numbers of the table start."""
     table, rows, _ = signature.args
     array = context.make_array(table)(context, builder, values[0])
     n_rows, n_columns = cgutils.unpack_tuple(builder, array.shape)
     column = vector.convert(builder, values[2], signature.args[2], types.intp)
-    vector.check_bounds(context, builder, column, n_columns)
-    numbers = []
+    vector.check_bounds(context, builder, builder.add(column, column.type(count - 1)), n_columns)
+    pointers = []
     for index in vector.split_lanes(builder, _as_indices(builder, values[1], rows)):
         row = builder.zext(index, n_rows.type)
         vector.check_bounds(context, builder, row, n_rows)
         start = builder.gep(array.data, [builder.mul(row, n_columns)])
-        numbers.append(builder.load(builder.gep(start, [column])))
-    return vector.join_lanes(builder, numbers)
+        pointers.append(builder.gep(start, [column]))
+    return pointers
+
+
+def _emit_gather(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    pointers = _row_pointers(context, builder, signature, values, 1)
+    return vector.join_lanes(builder, [builder.load(pointer) for pointer in pointers])
+
+
+def _emit_gather_four(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    pointers = _row_pointers(context, builder, signature, values, 4)
+    width = len(pointers)
+    if width == 1:
+        columns = [builder.load(builder.gep(pointers[0], [_INT32(j)])) for j in range(4)]
+        return context.make_tuple(builder, signature.return_type, columns)
+
+    def shuffled(left: Any, right: Any, order: Iterable[int]) -> Any:
+        order = list(order)
+        return builder.shuffle_vector(left, right, ir.VectorType(_INT32, len(order))(order))
+
+    def unpacked(left: Any, right: Any, within_four: tuple[int, ...]) -> Any:
+        return shuffled(left, right, (at + i for at in range(0, width, 4) for i in within_four))
+
+    # Lanes i, i + 4, … side by side; then a 4 × 4 transposition within each run of four.
+    four = vector.llvm_type(signature.args[0].dtype, 4).as_pointer()
+    parts = [builder.load(builder.bitcast(pointer, four), align=4) for pointer in pointers]
+    while len(parts) > 4:
+        pairs = [
+            (parts[at + i], parts[at + i + 4]) for at in range(0, len(parts), 8) for i in range(4)
+        ]
+        parts = [shuffled(left, right, range(2 * left.type.count)) for left, right in pairs]
+    columns = []
+    for j in (0, 2):
+        front, back = (
+            unpacked(*parts[i : i + 2], (j, width + j, j + 1, width + j + 1)) for i in (0, 2)
+        )
+        columns += [unpacked(front, back, (i, i + 1, width + i, width + i + 1)) for i in (0, 2)]
+    return context.make_tuple(builder, signature.return_type, columns)
+
+
+@_compiled_as(
+    lambda table, rows, _: types.UniTuple(vector.value_type(table.dtype, width_of(rows)), 4),
+    _emit_gather_four,
+)
+def gather_four(table: np.ndarray, rows: Value, column: int) -> tuple[Value, ...]:
+    """`gather` of four adjacent columns, in a third of the instructions."""
+    return tuple(table[int(rows), column + j] for j in range(4))
 
 
 @_compiled_as(lambda table, rows, _: vector.value_type(table.dtype, width_of(rows)), _emit_gather)
@@ -146,13 +194,12 @@ def gather(table: np.ndarray, rows: Value, column: int) -> Value:
 
 
 def _emit_prefetch(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    int32 = ir.IntType(32)
     index = vector.convert(builder, values[1], signature.args[1], types.intp)
     offset = builder.mul(index, index.type(signature.args[0].stride))
     address = builder.gep(builder.extract_value(values[0], 0), [offset])
-    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
     hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(hint, [builder.bitcast(address, cgutils.voidptr_t), *map(int32, (0, 3, 1))])
+    builder.call(hint, [builder.bitcast(address, cgutils.voidptr_t), *map(_INT32, (0, 3, 1))])
     return context.get_dummy_value()
 
 

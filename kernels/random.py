@@ -28,6 +28,7 @@ from fastbandit.kernels.lanes import (
 from fastbandit.kernels.maths import exp, log
 
 Stream: TypeAlias = tuple[View, Value]
+_State: TypeAlias = tuple[Value, Value, Value, Value]
 
 # Chebyshev fits, good to 10⁻⁶, of √2·erfinv(x)/x in w = −log(1 − x²): below 6, and in √w − 3.5.
 _CENTRE = (
@@ -54,24 +55,43 @@ def seed_words(seed: int, purpose: tuple[int, ...], episodes: np.ndarray) -> np.
 def bits(stream: Stream, active: Mask) -> Value:
     """32 random bits."""
     words = stream[0]
-    a, b, c, d = words[0], words[1], words[2], words[3]
-    both = a + d
-    result = ((both << 7) | (both >> 25)) + a
-    c_mixed, d_mixed = c ^ a, d ^ b
-    words[0] = where(active, a ^ d_mixed, a)
-    words[1] = where(active, b ^ c_mixed, b)
-    words[2] = where(active, c_mixed ^ (b << 9), c)
-    words[3] = where(active, (d_mixed << 11) | (d_mixed >> 21), d)
+    old = words[0], words[1], words[2], words[3]
+    result, new = _advanced(old)
+    words[0], words[1] = where(active, new[0], old[0]), where(active, new[1], old[1])
+    words[2], words[3] = where(active, new[2], old[2]), where(active, new[3], old[3])
     return result
 
 
 @inline
 def uniform(stream: Stream, active: Mask) -> Value:
     """A number strictly between 0 and 1."""
-    zero, drawn = stream[1], bits(stream, active)
+    return _in_unit_interval(stream[1], bits(stream, active))
+
+
+@inline
+def fill_uniform(stream: Stream, out: View, low: float) -> None:
+    """Many draws of `low` + `uniform`, with the stream's words in registers meanwhile."""
+    words = stream[0]
+    state = words[0], words[1], words[2], words[3]
+    for index in range(len(out)):
+        drawn, state = _advanced(state)
+        out[index] = _in_unit_interval(stream[1], drawn) + low
+    words[0], words[1], words[2], words[3] = state
+
+
+@inline
+def _advanced(state: _State) -> tuple[Value, _State]:
+    a, b, c, d = state
+    both, c_mixed, d_mixed = a + d, c ^ a, d ^ b
+    new = a ^ d_mixed, b ^ c_mixed, c_mixed ^ (b << 9), (d_mixed << 11) | (d_mixed >> 21)
+    return ((both << 7) | (both >> 25)) + a, new
+
+
+@inline
+def _in_unit_interval(zero: Value, drawn: Value) -> Value:
     if is_single(zero):
-        return (like(zero, signed(drawn >> 9)) + 0.5) * 2.0**-23
-    return (like(zero, signed(drawn)) + (2.0**31 + 0.5)) * 2.0**-32
+        return fma(like(zero, signed(drawn >> 9)), 2.0**-23, 2.0**-24)
+    return fma(like(zero, signed(drawn)), 2.0**-32, 0.5 + 2.0**-33)
 
 
 @inline
@@ -84,7 +104,7 @@ def below(stream: Stream, count: Value, active: Mask) -> Value:
 def normal(stream: Stream, active: Mask) -> Value:
     """A standard normal number, by inversion. It reaches 6.3 deviations."""
     # The sign and the two-sided tail chance: floats are finest near 0, where the tails are.
-    centred = (like(stream[1], signed(bits(stream, active))) + 0.5) * 2.0**-31
+    centred = fma(like(stream[1], signed(bits(stream, active))), 2.0**-31, 2.0**-32)
     tail = abs(centred)
     depth = -log(tail * (2.0 - tail))
     ratio = polynomial(depth, _CENTRE)

@@ -12,7 +12,7 @@ from fastbandit.extend import LogisticPolicy, Rule, fma, normal, sqrt
 from tests.reference import episodes as plain_episodes
 from tests.reference import policies as plain_policies
 
-ROUNDS = 1000
+ROUNDS = 2000
 BASELINES = {"JAX": jax_baselines, "NumPy": numpy_baselines}
 TWO_ARM = {"approximation": "laplace", "fit_intercept": False}
 
@@ -30,15 +30,20 @@ def time_study(measure, table, work, policy, env, episodes, *, rounds=ROUNDS, **
 
 
 def time_baseline(measure, table, work, contender, policy, world, **options):
-    """One batch of the size that suits it. NumPy's are large, so its episodes are short."""
+    """One batch of the size that suits it."""
     baseline = BASELINES[contender]
     episodes = baseline.best_batch(world, policy)
-    rounds = ROUNDS if contender == "JAX" else 30
+    rounds = ROUNDS
+    if isinstance(policy, batched.BetaTS):
+        episodes = min(episodes, 20_000 // world.n_arms)  # its cost changes as it learns
+    elif contender == "NumPy" or world.n_arms * world.n_features > 200:
+        rounds = 30 if contender == "NumPy" else 500  # these would be slow, at a steady cost
     regret = measure(
         table,
         work,
         contender,
         lambda: baseline.final_regret(world, policy, rounds, episodes),
+        warm_up=contender == "JAX",
         units=rounds * episodes,
         unit="round",
         **options,

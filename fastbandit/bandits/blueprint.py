@@ -8,8 +8,19 @@ import numpy as np
 
 from fastbandit.bandits.user_code import compiled_step
 from fastbandit.checks import finite_array
-from fastbandit.kernels.bandits import agent, buffered, joint, layout, scaling
+from fastbandit.kernels.bandits import (
+    agent,
+    buffered,
+    counts,
+    diagonal,
+    full,
+    joint,
+    layout,
+    rules,
+    scaling,
+)
 from fastbandit.kernels.bandits.choice import Rule
+from fastbandit.kernels.bandits.play import Survey
 
 
 class Form(NamedTuple):
@@ -110,6 +121,12 @@ class Blueprint:
         arms = states[..., self.scales_size + self.shared_size :]
         return arms.reshape(*arms.shape[:-1], self.n_arms, self.arm_size)
 
+    def survey(self) -> Survey:
+        predict = self.model.predict
+        if predict is full.predict and self.rule in (rules.EPSILON_GREEDY, rules.INVERSE_GAP):
+            return Survey(diagonal.predict_mean, False, False)
+        return Survey(predict, self.model.evidence is not counts.evidence, True)
+
     def learner(self, n_rows: int) -> Learner:
         """How to learn batches of `n_rows` rewards."""
         size, memo_size = self.form.size(self.n_dims), self.form.memo_size(self.n_dims)
@@ -130,8 +147,8 @@ class Blueprint:
         return self.logistic and (self.buffer_size > 0 or n_rows > 1)
 
     def _problem(self, n_rows: int) -> tuple[int, int, bool, int, int]:
-        full = self.form.memo_size(self.n_dims) > 0
-        return self.n_arms, self.n_dims, full, self.buffer_size, n_rows
+        is_full = self.form.memo_size(self.n_dims) > 0
+        return self.n_arms, self.n_dims, is_full, self.buffer_size, n_rows
 
     def _extra_sizes(self, n_rows: int) -> tuple[int, int, int]:
         if not self._fits(n_rows):

@@ -78,6 +78,7 @@ class UCB1(_BoundPolicy):
     """Play each arm once, then the highest mean + √(2·`alpha`·ln t / pulls)."""
 
     bound = count_rules.UCB1
+    model = CountPolicy.model._replace(predict=counts.predict_deviation)
 
 
 class KLUCB(_BoundPolicy):

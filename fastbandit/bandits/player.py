@@ -22,7 +22,7 @@ class Player:
             width = 1 if learner.one_lane and not device.threaded else cohort.width
             own = dataclasses.replace(cohort, width=width, dtype=np.float64)
         self._own = own
-        steps = (blueprint.model, blueprint.rule, learner.step)
+        steps = (blueprint.model, blueprint.rule, learner.step, blueprint.survey())
         self._kernel = own.kernel(lambda *sizes: play.player(*steps, *sizes, cohort.width))
         self._state = own.repeated(blueprint.initial_state())
         at_once = own if device.threaded else dataclasses.replace(own, count=1)
@@ -50,6 +50,7 @@ class Demands(NamedTuple):
     one_lane: bool
     cost: float  # rough operations per round
     n_bytes: int  # at most
+    n_read: int  # the numbers of state that each round reads
 
 
 def new_player(design: Design, name: str, cohort: Cohort) -> Player | ExternalPlayer:
@@ -62,9 +63,10 @@ def new_player(design: Design, name: str, cohort: Cohort) -> Player | ExternalPl
 def demands(design: Design, name: str) -> Demands:
     policy, env = design.policies[name], design.env
     if isinstance(policy, ExternalPolicy):
-        return Demands(True, 1e6, 2**20)  # a guess, on the slow side
+        return Demands(True, 1e6, 2**20, 0)  # a guess, on the slow side
     blueprint = policy.blueprint(env.n_arms, env.n_features)
     learner = blueprint.learner(design.batch_size)
     pending = design.batch_size * (blueprint.n_dims + 2)
     n_numbers = blueprint.state_size + learner.work_size + pending + 4
-    return Demands(learner.one_lane, learner.cost, 8 * n_numbers)
+    n_read = env.n_arms * blueprint.form.size(blueprint.n_dims)
+    return Demands(learner.one_lane, learner.cost, 8 * n_numbers, n_read)

@@ -41,7 +41,7 @@ def check(snapshot: dict[str, Any], blueprint: Blueprint) -> None:
     arms, predict = blueprint.arm_states(state), blueprint.model.predict
     if predict in (diagonal.predict, full.predict) and (arms[:, n_dims : 2 * n_dims] < 0).any():
         raise ValueError("it holds a negative variance")
-    if predict is counts.predict and (arms[:, 1::2] < 0).any():
+    if blueprint.model.absorb is counts.absorb and (arms[:, [1, 3, 4]] < 0).any():
         raise ValueError("it holds a negative count")
     shared = state[blueprint.scales_size :][: blueprint.shared_size]
     if blueprint.buffer_size and not buffered.is_consistent(shared, arms, n_dims):

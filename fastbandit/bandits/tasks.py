@@ -10,12 +10,11 @@ from fastbandit.bandits.design import Design
 from fastbandit.bandits.device import open_card, open_device
 from fastbandit.bandits.player import demands
 
-WIDTH = 16
-
 _TAPE_BYTES = 4 << 20  # within the last cache, yet long enough that Python's share is small
 _STATE_BYTES = 32 << 20
+_SHARING_BYTES = 256 << 10
 _WIDEST_BYTES = 1 << 30
-_CHUNK_ROUNDS = 256  # enough to repay fetching a state into the cache
+_CHUNK_ROUNDS = 100  # enough to repay fetching a state into the cache
 _CALL_COST = 5e8  # a kernel call then takes some 0.1 s, so Ctrl-C is answered soon
 _LANE_GAIN = 6  # how much cheaper an operation is in a vector than alone
 _MOST_POLICIES = 8
@@ -49,8 +48,8 @@ def groups(design: Design) -> list[Group]:
     """Policies share a tape if they run alike, and their states are small."""
     kinds: dict[tuple[bool, str | None], list[str]] = {}
     for name in design.policies:
-        one_lane, _, n_bytes = demands(design, name)
-        large = WIDTH * n_bytes > _STATE_BYTES / _MOST_POLICIES
+        one_lane, _, n_bytes, _ = demands(design, name)
+        large = n_bytes > _SHARING_BYTES
         kinds.setdefault((one_lane, name if large else None), []).append(name)
     return [
         group(design, tuple(names[start : start + _MOST_POLICIES]))
@@ -73,7 +72,9 @@ def group(design: Design, names: tuple[str, ...]) -> Group:
     # Idle lanes cost a few episodes' time, which only on a long run is more than a second kernel's
     # compilation.
     lonely = design.episodes <= 2 and (cost + env.cost) * design.rounds > 4 * _CALL_COST
-    width = 1 if lonely or WIDTH * state_bytes > _WIDEST_BYTES else WIDTH
+    width = _width(max(need.n_read for need in needs) + env.n_features)
+    if lonely or width * state_bytes > _WIDEST_BYTES:
+        width = 1
     cost = (cost if one_lane or width == 1 else cost / _LANE_GAIN) + env.cost / _LANE_GAIN
 
     most = min(
@@ -89,6 +90,11 @@ def group(design: Design, names: tuple[str, ...]) -> Group:
     chunk = max(int(chunk), 1)
     n_bytes = (playing + 1) * state_bytes + lanes * (chunk * round_bytes + 32 * len(design.marks))
     return Group(names, width, episodes, chunk, n_bytes)
+
+
+def _width(n_read: int) -> int:
+    """More lanes hide the wait for each result; fewer keep a large state in the cache."""
+    return 32 if n_read <= 64 else 16 if n_read <= 4000 else 8
 
 
 def _card_group(

@@ -45,16 +45,22 @@ _FEW_ARMS = 2
 
 @inline
 def choose(
-    rule: Rule, agent: Agent, n_arms: int, clock: float, stream: Stream, model: Model | None = None
+    rule: Rule,
+    agent: Agent,
+    n_arms: int,
+    clock: float,
+    stream: Stream,
+    predict: Callable | None = None,
+    keep: bool = True,
 ) -> Value:
-    """Choose among the first `n_arms` predictions; given a model, predict them from `agent.x`."""
+    """Choose among the first `n_arms` predictions, or make them from `agent.x` with `predict`."""
     settings, scores = agent.settings[RULE_SETTINGS:], agent.scores[:n_arms]
     level, standings = rule.level(clock, settings), no_standings(scores)
     for arm in range(n_arms):
-        if model is None:
+        if predict is None:
             mean, variance = agent.means[arm], agent.variances[arm]
         else:
-            mean, variance = _predict(model, agent, arm)
+            mean, variance = _predict(predict, agent, arm, keep)
         scores[arm] = score = like(scores, rule.score(mean, variance, level, settings, stream))
         standings = ranked(standings, arm, score)
     return pick(rule, scores, standings, level, settings, stream)
@@ -77,7 +83,7 @@ def learn(
         waiting = played == played
         while any_lane(waiting):
             arm = first_index(played, waiting)
-            _predict(model, agent, arm)
+            _predict(model.predict, agent, arm, True)
             waiting = waiting & (played != like(x, arm))
 
     mean = of_arm(agent.means, agent.n_arms, played)
@@ -106,10 +112,11 @@ def of_arm(values: View, n_arms: int, arm: Value) -> Value:
 
 
 @inline
-def _predict(model: Model, agent: Agent, arm: int) -> tuple[Value, Value]:
+def _predict(predict: Callable, agent: Agent, arm: int, keep: bool) -> tuple[Value, Value]:
     state, memo = agent.arms[arm * agent.arm_size :], agent.memos[arm * agent.memo_size :]
-    mean, variance = model.predict(state, agent.x, memo)
-    agent.means[arm], agent.variances[arm] = mean, variance
+    mean, variance = predict(state, agent.x, memo)
+    if keep:
+        agent.means[arm], agent.variances[arm] = mean, variance
     return mean, variance
 
 

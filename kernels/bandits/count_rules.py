@@ -12,6 +12,7 @@ from fastbandit.kernels.lanes import (
     like,
     maximum,
     minimum,
+    polynomial,
     sqrt,
     where,
 )
@@ -39,41 +40,53 @@ def log_clock(clock: float, settings: View) -> float:
 
 
 @inline
+def root_log_clock(clock: float, settings: View) -> float:
+    return sqrt(2.0 * log_clock(clock, settings))
+
+
+@inline
 def hoeffding_bound(
-    mean: Value, variance: Value, level: float, settings: View, stream: Stream
+    mean: Value, deviation: Value, level: float, settings: View, stream: Stream
 ) -> Value:
-    return where(untried(variance), _beyond_rewards(mean), mean + sqrt(variance * (2.0 * level)))
+    """UCB1, on `counts.predict_deviation`."""
+    return where(untried(deviation), _beyond_rewards(mean), fma(deviation, level, mean))
 
 
 @inline
 def divergence_bound(
     mean: Value, variance: Value, level: float, settings: View, stream: Stream
 ) -> Value:
-    """The largest q with pulls·KL(mean, q) ≤ level, as the depth −log(1 − q).
+    """The largest q with pulls·KL(mean, q) ≤ level, as its odds.
 
-    KL is convex in the depth, so Newton's steps fall steadily from any upper bound.
+    Halley's method starts from an upper bound. q and 1 − q are both kept, for their digits.
     """
-    allowed = minimum(variance * level, 1e6)
-    failure = maximum(1.0 - mean, 1e-20)
-    entropy = -fma(mean, log(maximum(mean, 1e-30)), failure * log(failure))
-    budget = allowed + entropy
-    gap = minimum(sqrt(0.5 * allowed), allowed + sqrt(allowed * fma(2.0, mean, allowed)))
-    depth = budget / failure
-    depth = where(gap < failure, minimum(depth, -log(maximum(failure - gap, 1e-30))), depth)
-    tolerance = 1e-3 if is_single(mean) else 1e-8
-    moving = depth < 30.0  # deeper, q is 1 and the first bound is exact
+    allowed = maximum(minimum(variance * level, 60.0), 1e-25)
+    success, failure = maximum(mean, 1e-30), maximum(1.0 - mean, 1e-7 if is_single(mean) else 1e-16)
+    # KL is at least gap²/(2·the largest x(1 − x) between the mean and q), and −H(mean) − (1 −
+    # mean)·log(1 − q), where the entropy H is at most (1 − mean)·(1 − log(1 − mean)).
+    lower = allowed + sqrt(allowed * fma(2.0, success, allowed))
+    spread = where(success > 0.5, success * failure, 0.25)
+    gap = minimum(lower, sqrt(2.0 * spread * allowed))
+    least = failure * exp(maximum(-allowed / failure - success, -40.0))
+    rest = maximum(failure - gap, least)
+    bound = where(rest > least, success + gap, 1.0 - least)
+    tolerance = 2e-2 if is_single(mean) else 1e-4
+    moving = allowed < 15.0 * failure  # beyond, q is 1 to seven digits and the bound is exact
     for _ in range(50):
+        gap = maximum(bound - success, 1e-30)
+        excess = fma(success, log(success / bound), fma(failure, log(failure / rest), -allowed))
+        # The step in the depth −log(1 − q), in which KL is convex and nearly straight.
+        bent = excess * success * rest
+        step = excess * bound * gap / maximum(fma(gap, gap, -0.5 * bent), 0.5 * gap * gap + 1e-35)
+        moving = moving & (abs(step) < 2.0)
+        move = where(moving, rest * step * polynomial(step, (1.0, 1 / 2, 1 / 6)), 0.0)
+        bound, rest = bound - move, rest + move
+        moving = moving & (abs(step) > tolerance * gap) & (bound > success)
         if not any_lane(moving):
             break
-        bound = maximum(1.0 - exp(-depth), 1e-30)
-        excess = fma(failure, depth, -fma(mean, log(bound), budget))
-        step = excess * bound / maximum(bound - mean, 1e-30)
-        moving = moving & (step > 0.0) & (step < depth)
-        depth = where(moving, depth - step, depth)
-        moving = moving & (step > tolerance * depth)
     # Arms that have always paid all have q = 1.
-    depth = where(mean < 1.0, depth, like(mean, 1e28))
-    return where(untried(variance), _beyond_rewards(mean), depth)
+    odds = where(mean < 1.0, bound / rest, like(mean, 1e28))
+    return where(untried(variance), _beyond_rewards(mean), odds)
 
 
 @inline
@@ -86,6 +99,6 @@ def explore_or_mean(
 
 
 BETA_THOMPSON = Rule(beta_draw)
-UCB1 = Rule(hoeffding_bound, level=log_clock)
+UCB1 = Rule(hoeffding_bound, level=root_log_clock)
 KL_UCB = Rule(divergence_bound, level=log_clock)
 EXPLORE_THEN_COMMIT = Rule(explore_or_mean)

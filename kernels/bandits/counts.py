@@ -1,28 +1,29 @@
-"""An arm without context. Its state is its rewards' sum and number, then their mean and 1/number.
+"""An arm without context.
 
-The last two are kept so that only the arm played costs a division.
+Its state is its rewards' sum and their number n; then their mean, 1/n and 1/√n, which are kept so
+that only the arm played costs a division or a root.
 """
 
 import numpy as np
 
 from fastbandit.kernels.bandits.layout import DISCOUNT, RULE_SETTINGS
 from fastbandit.kernels.jit import inline
-from fastbandit.kernels.lanes import Mask, Value, View, like, maximum, where
+from fastbandit.kernels.lanes import Mask, Value, View, like, maximum, sqrt, where
 
 _NO_PULLS = 1e-30
 
 
 def size(n_dims: int) -> int:
-    return 4
+    return 5
 
 
 def prior(n_dims: int, precision: float) -> np.ndarray:
-    return np.array([0.0, 0.0, 0.0, 1 / _NO_PULLS])
+    return np.array([0.0, 0.0, 0.0, 1 / _NO_PULLS, _NO_PULLS**-0.5])
 
 
 def moments(arms: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray]:
     """The mean reward as one weight, and 1/√pulls, from states in the last axis."""
-    return arms[..., 2:3], np.sqrt(arms[..., 3:])
+    return arms[..., 2:3], arms[..., 4:]
 
 
 @inline
@@ -32,8 +33,15 @@ def predict(arm: View, x: View, memo: View) -> tuple[Value, Value]:
 
 
 @inline
+def predict_deviation(arm: View, x: View, memo: View) -> tuple[Value, Value]:
+    """The mean reward and 1/√pulls, for a rule that would only take the root."""
+    return like(x, arm[2]), like(x, arm[4])
+
+
+@inline
 def untried(variance: Value) -> Mask:
-    return variance > 0.5 / _NO_PULLS
+    """Given 1/pulls or its root."""
+    return variance > 0.5 * _NO_PULLS**-0.5
 
 
 @inline
@@ -70,4 +78,5 @@ def forget(arm: View, n_dims: int, memo: View, settings: View) -> None:
 def _store(arm: View, rewards: Value, pulls: Value) -> None:
     arm[0], arm[1] = rewards, pulls
     pulls = maximum(pulls, _NO_PULLS)
-    arm[2], arm[3] = rewards / pulls, 1.0 / pulls
+    variance = 1.0 / pulls
+    arm[2], arm[3], arm[4] = rewards / pulls, variance, sqrt(variance)

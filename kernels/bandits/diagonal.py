@@ -33,6 +33,15 @@ def predict(arm: View, x: View, memo: View) -> tuple[Value, Value]:
 
 
 @inline
+def predict_mean(arm: View, x: View, memo: View) -> tuple[Value, Value]:
+    """`predict` for a rule that reads no variance. It serves the full form too."""
+    mean = like(x, 0.0)
+    for j in range(len(x)):
+        mean = fma(arm[j], x[j], mean)
+    return mean, like(x, 0.0)
+
+
+@inline
 def absorb(arm: View, x: View, memo: View, slope: Value, curvature: Value) -> None:
     """Move the mean by slope·Σx, and add curvature·x² to the precisions."""
     n_dims = len(x)

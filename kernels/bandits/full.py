@@ -33,15 +33,20 @@ def moments(arms: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray]:
 def predict(arm: View, x: View, memo: View) -> tuple[Value, Value]:
     """The mean and variance of the score w·x. Leaves Uᵀx in `memo`, for `absorb`."""
     n_dims = len(x)
-    # Columns go two at a time, which halves the waiting on sums and the reading of x.
+    # Two columns by two rows at a time: four sums that need not wait for each other.
     memo[0] = x[0]
-    left = arm[2 * n_dims :]
-    for j in range(n_dims & 1, n_dims, 2):
+    left, odd = arm[2 * n_dims :], n_dims & 1
+    for j in range(odd, n_dims, 2):
         right = left[j:]
         first, second = x[j], fma(right[j], x[j], x[j + 1])
-        for i in range(j):
+        third = fourth = like(x, 0.0)
+        if odd:
+            third, fourth = left[0] * x[0], right[0] * x[0]
+        for pair in range(j >> 1):
+            i = odd + 2 * pair
             first, second = fma(left[i], x[i], first), fma(right[i], x[i], second)
-        memo[j], memo[j + 1] = first, second
+            third, fourth = fma(left[i + 1], x[i + 1], third), fma(right[i + 1], x[i + 1], fourth)
+        memo[j], memo[j + 1] = first + third, second + fourth
         left = right[j + 1 :]
     mean = variance = like(x, 0.0)
     for j in range(n_dims):
@@ -95,8 +100,9 @@ def _add_precision(arm: View, n_dims: int, first: int, memo: View, curvature: Va
         )
         right = left[j:]
         for i in range(j):
-            left[i], partial = _exchanged(left[i], memo[i], left_gain, left_step)
+            updated, partial = _exchanged(left[i], memo[i], left_gain, left_step)
             right[i], memo[i] = _exchanged(right[i], partial, right_gain, right_step)
+            left[i] = updated
         right[j], memo[j] = _exchanged(right[j], left_gain, right_gain, right_step)
         memo[j + 1] = right_gain
         left = right[j + 1 :]

@@ -47,9 +47,10 @@ def at_mode(mean: Value, variance: Value, reward: Value) -> tuple[Value, Value]:
     """Laplace: solve z = mean + variance·(reward − σ(z)).
 
     The equation bends only at z = 0, so from the point of the root's bracket nearest 0, Newton's
-    steps lead steadily outward. A lane is done when its step no longer does.
+    steps lead steadily outward. A lane is done when its step barely does; the results are
+    expanded about that last score, so their error is of the order of the step squared.
     """
-    tolerance = 1e-3 if is_single(mean) else 1e-7
+    tolerance = 2e-2 if is_single(mean) else 1e-6
     highest = fma(variance, reward, mean)
     score = minimum(maximum(0.0, mean - variance * (1.0 - reward)), highest)
     slope = curvature = like(mean, 0.0)
@@ -57,9 +58,11 @@ def at_mode(mean: Value, variance: Value, reward: Value) -> tuple[Value, Value]:
         success, failure = sigmoids(score)
         residual = reward * failure - (1.0 - reward) * success
         bend = success * failure
-        step = fma(variance, residual, mean - score) / fma(variance, bend, 1.0)
-        slope = residual - bend * step
-        curvature = bend * fma(failure - success, step, 1.0)
+        damping = 1.0 / fma(variance, bend, 1.0)
+        step = fma(variance, residual, mean - score) * damping
+        tilt = (failure - success) * step
+        slope = residual - bend * step * fma(tilt, 0.5 * damping, 1.0)
+        curvature = fma(bend, tilt, bend)
         moving = abs(score + step) > abs(score) + tolerance
         if not any_lane(moving):
             break

@@ -12,6 +12,7 @@ a GPU one episode for each thread.
 
 import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,9 +29,23 @@ BY_CHANCE, WITH_NOISE, LISTED = range(3)
 _LANE_NUMBERS = np.arange(64.0)
 
 
+class Survey(NamedTuple):
+    """How arms are predicted for a choice, which may skip what neither rule nor model reads."""
+
+    predict: Callable
+    keep: bool  # store the predictions
+    suffices: bool  # the model can then learn without predicting again
+
+
 @functools.cache
 def player(
-    model: Model, rule: Rule, learn_batch: Callable, width: int, own_block: int, block: int
+    model: Model,
+    rule: Rule,
+    learn_batch: Callable,
+    survey: Survey,
+    width: int,
+    own_block: int,
+    block: int,
 ) -> Callable:
     """The kernel for a policy whose own arrays have `own_block` lanes.
 
@@ -38,6 +53,7 @@ def player(
     """
     predict, evidence, absorb, forget = model
     score, chances, level = rule
+    look, keep, suffices = survey
 
     def play(
         start: int,
@@ -78,7 +94,7 @@ def player(
                     row[j] = world[j]
                 scaling.apply(agent.scales, row, agent.n_features, agent.x)
                 clock = float(first_round + turn - waiting)
-                row[n_dims] = chosen = choose(rule, agent, n_arms, clock, stream, model)
+                row[n_dims] = chosen = choose(rule, agent, n_arms, clock, stream, look, keep)
                 arm, luck = like(world, chosen), world[n_features]
                 mean = of_arm(means, n_arms, arm)
                 if payout == LISTED:
@@ -89,11 +105,11 @@ def player(
                 choices[2] = row[n_dims + 1] = reward
                 waiting += 1
                 if waiting == batch_size:
-                    learn_batch(model, agent, rows, batch_size, batch_size == 1)
+                    learn_batch(model, agent, rows, batch_size, suffices and batch_size == 1)
                     waiting = 0
                 world, means, choices = world[n_features + 2 :], means[step:], choices[3:]
 
-    return specialised(play, *model, *rule, learn_batch, width, own_block, block)
+    return specialised(play, *model, *rule, learn_batch, *survey, width, own_block, block)
 
 
 @functools.cache

@@ -12,13 +12,14 @@ from fastbandit.kernels.lanes import (
     any_lane,
     fma,
     gather,
+    gather_four,
     lanes_of,
     like,
     maximum,
     where,
 )
 from fastbandit.kernels.maths import sigmoids
-from fastbandit.kernels.random import below, normal, uniform
+from fastbandit.kernels.random import below, fill_uniform, normal, uniform
 
 UNIFORM, NORMAL, DRAWN_ROWS, CYCLED_ROWS = range(4)
 LOGISTIC, BERNOULLI, GAUSSIAN = range(3)
@@ -58,15 +59,12 @@ def linear_world(width: int, block: int) -> Callable:
             best = like(x, 0.0)
             for turn in range(n_rounds):
                 if source == UNIFORM:
-                    for j in range(n_features):
-                        x[j] = uniform(stream, True) - 0.5
+                    fill_uniform(stream, x[:n_features], -0.5)
                 elif source == NORMAL:
                     for j in range(n_features):
                         x[j] = normal(stream, True)
                 elif source == DRAWN_ROWS:
-                    row = below(stream, n_rows, True)
-                    for j in range(n_features):
-                        x[j] = gather(table, row, j)
+                    _copy_rows(table, below(stream, n_rows, True), x)
                 else:
                     for j in range(n_features):
                         x[j] = table[(first_round + turn) % n_rows, j]
@@ -116,8 +114,7 @@ def dataset_world(width: int, block: int) -> Callable:
                     row = like(key, below((key, 0.0), n_rows, True))
                 else:
                     row = _shuffled(key, first_round + turn, n_rows)
-                for j in range(n_features):
-                    x[j] = gather(contexts, row, j)
+                _copy_rows(contexts, row, x)
                 label = gather(outcomes, row, 0)
                 for arm in range(n_arms):
                     if labelled:
@@ -128,6 +125,15 @@ def dataset_world(width: int, block: int) -> Callable:
                 x, means = x[n_features + 2 :], means[n_arms:]
 
     return specialised(write, width, block)
+
+
+@inline
+def _copy_rows(table: np.ndarray, rows: Value, x: View) -> None:
+    n_features = table.shape[1]
+    for j in range(0, n_features - 3, 4):
+        x[j], x[j + 1], x[j + 2], x[j + 3] = gather_four(table, rows, j)
+    for j in range(n_features & ~3, n_features):
+        x[j] = gather(table, rows, j)
 
 
 @inline

@@ -41,11 +41,11 @@ def test_explore_then_commit_has_its_closed_form():
 
 @pytest.mark.parametrize("policy", [fb.BetaTS(), fb.KLUCB()], ids=repr)
 def test_regret_grows_at_the_lai_robbins_slope(policy):
-    worse = np.array([0.2, 0.3])
-    divergence = special.rel_entr(worse, 0.6) + special.rel_entr(1 - worse, 0.4)
-    regret = fb.simulate(policy, fb.BernoulliBandit([*worse, 0.6]), 100_000, 256).regret.iloc[:, 0]
-    slope = (regret[100_000] - regret[2000]) / np.log(50)
-    assert slope == pytest.approx(np.sum((0.6 - worse) / divergence), rel=0.2)
+    worse = np.array([0.05, 0.15])
+    divergence = special.rel_entr(worse, 0.8) + special.rel_entr(1 - worse, 0.2)
+    regret = fb.simulate(policy, fb.BernoulliBandit([*worse, 0.8]), 200_000, 320).regret.iloc[:, 0]
+    slope = (regret[200_000] - regret[4000]) / np.log(50)
+    assert slope == pytest.approx(np.sum((0.8 - worse) / divergence), rel=0.2)
 
 
 def _wide_scales():

@@ -1,5 +1,6 @@
 """Each policy's episodes, replayed through plain twins."""
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,6 +9,8 @@ from sklearn.datasets import load_wine
 
 import fastbandit as fb
 from fastbandit.extend import CountPolicy, LinearPolicy
+from fastbandit.kernels.bandits.count_rules import divergence_bound
+from fastbandit.kernels.lanes import flat
 from tests.reference import logistic, policies, streaming
 
 WORLD = fb.ContextualMAB(
@@ -142,6 +145,25 @@ def test_contract(kind):
     np.testing.assert_allclose(first.value_counts(normalize=True), 1 / 3, atol=0.04)
     other_seed = fb.simulate({"it": policy}, WORLD, 60, 600, seed=1)
     assert (study.final_regret != other_seed.final_regret).all(axis=None)
+
+
+@pytest.mark.parametrize(("dtype", "least", "error"), [("f4", -5.4, 0.04), ("f8", -11, 1e-4)])
+def test_kl_bounds_are_the_twins(dtype, least, error):
+    @numba.njit
+    def bounds(means, allowed, out):
+        for i in range(0, len(out), 8):
+            mean, variance = flat(means, 8)[i], flat(allowed, 8)[i]
+            flat(out, 8)[i] = divergence_bound(mean, variance, 1.0, 0, 0)
+
+    edges = np.logspace(-5, -0.4, 15)
+    grid = np.meshgrid([0, *edges, *(1 - edges), 1], np.logspace(least, 1.5, 40))
+    means, allowed = (axis.ravel().astype(dtype) for axis in grid)
+    odds = np.empty_like(means)
+    bounds(means, allowed, odds)
+    expected = np.array(list(map(streaming.kl_bound, means.tolist(), allowed.tolist())))
+    errors = np.abs(1 / (1 + 1 / odds.astype(float)) - expected) / (expected - means + 1e-12)
+    assert errors.max() < error
+    assert np.median(errors) < error / 1e4
 
 
 def test_every_policy_class_is_listed():

@@ -48,8 +48,9 @@ def test_other_episodes_and_policies_change_nothing(study, episodes):
     assert_same(alone.final_regret, study.final_regret[["greedy"]][:episodes])
 
 
-def test_lane_width_and_chunks_change_nothing(study, monkeypatch):
-    monkeypatch.setattr(tasks, "_WIDEST_BYTES", 0)
+@pytest.mark.parametrize("width", [1, 8])
+def test_lane_width_and_chunks_change_nothing(study, monkeypatch, width):
+    monkeypatch.setattr(tasks, "_width", lambda n_read: width)
     monkeypatch.setattr(tasks, "_TAPE_BYTES", 1000)
     narrow = fb.simulate(POLICIES, WORLD, 300, 40)
     assert_same(narrow.final_regret, study.final_regret[:40])

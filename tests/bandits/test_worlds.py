@@ -88,6 +88,14 @@ def test_dataset_rows_and_labels():
     np.testing.assert_array_equal(episode.regret, ~right)
 
 
+@pytest.mark.parametrize("n_features", [4, 11, 99, 4100])  # these take different numbers of lanes
+def test_rows_are_dealt_whole(n_features):
+    X = np.random.default_rng(0).random((5, n_features), np.float32)
+    for index in (0, 5, 30):
+        contexts = episode_of(fb.DatasetBandit(X, [0, 1, 0, 1, 0]), 40, index).contexts
+        np.testing.assert_array_equal(np.unique(contexts, axis=0), np.unique(X, axis=0))
+
+
 def test_dataset_with_a_reward_for_each_arm():
     rewards = np.random.default_rng(0).normal(size=(40, 3))
     episode = episode_of(fb.DatasetBandit(np.arange(40.0)[:, None], rewards), 100)
