@@ -50,10 +50,10 @@ def test_a_loaded_study_is_whole(env, tmp_path):
 
 
 def test_format_1_still_opens():
-    study = fb.load(Path(__file__).parent / "saved" / "study-1.zip")
+    study = fb.load(Path(__file__).parent / "study_format_1.fb")
     assert repr(study.policies["=a"]) == "BetaTS(prior=(2.0, 3.0))"
     assert study.regret.iloc[-1].tolist() == pytest.approx(study.final_regret.mean().tolist())
-    assert study.summary()["regret"].tolist() == pytest.approx([0, 0])
+    assert study.summary()["regret"].tolist() == pytest.approx([4.458862, 5.648624])
 
 
 def test_results_of_a_users_code_are_kept_without_the_code(tmp_path):
