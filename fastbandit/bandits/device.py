@@ -64,7 +64,7 @@ def open_card() -> "Card":
     """The current GPU, or an error that says what is missing."""
     # Without the package, numba.cuda would be numba's own, retired, target.
     if importlib.util.find_spec("numba_cuda") is None:
-        raise OSError('device="cuda" needs numba-cuda: pip install "fastbandit[cuda]"')
+        raise OSError('device="cuda" needs numba-cuda: run pip install ".[cuda]" in a clone')
     from fastbandit.bandits import card
 
     return card.current()

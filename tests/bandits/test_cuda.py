@@ -41,7 +41,7 @@ def test_missing_gpu_is_named():
 def test_missing_extra_is_named(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "numba_cuda", None)
     assert main(["study", "--device", "cuda"]) == 1
-    assert 'pip install "fastbandit[cuda]"' in capsys.readouterr().err
+    assert 'pip install ".[cuda]"' in capsys.readouterr().err
 
 
 def test_cpu_study_does_not_load_cuda():
