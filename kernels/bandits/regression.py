@@ -13,7 +13,7 @@ import numpy as np
 from fastbandit.kernels.bandits import fit
 from fastbandit.kernels.bandits.matrices import columns
 from fastbandit.kernels.bandits.newton import Work, find_downhill, iterate, open_work
-from fastbandit.kernels.bandits.normal import open_normal
+from fastbandit.kernels.bandits.normal import normal_size, open_normal
 from fastbandit.kernels.bandits.runs import dot, padded
 from fastbandit.kernels.jit import inline, kernel, specialised
 from fastbandit.kernels.lanes import flat
@@ -44,6 +44,22 @@ def fit_columns(
     passes = 0 if by_factors else fit.patience(n_rows, n_dims, full)
     normal = open_normal(flat(prior, 1), n_dims, full)
     return _checked(fit.update(X, normal, work, _tolerance(n_rows), passes), work)
+
+
+@kernel
+def lay_out(prior: np.ndarray, X: np.ndarray, rewards: np.ndarray, n_dims: int) -> np.ndarray:
+    """The `memory` of `fit_columns` for a few rows of weight 1, for which NumPy is too slow."""
+    n_rows, n_features = X.shape
+    height = padded(n_rows)
+    memory = np.zeros(fit.batch_size(n_rows, n_dims, True))
+    for row in range(n_rows):
+        memory[n_features * height + row] = memory[(n_dims + 1) * height + row] = 1.0
+        for j in range(n_features):
+            memory[j * height + row] = X[row, j]
+        memory[n_dims * height + row] = rewards[row]
+    for j in range(n_dims):
+        memory[len(memory) - normal_size(n_dims, True) + j] = prior[j]
+    return memory
 
 
 @functools.cache
