@@ -1,7 +1,6 @@
 """The decorators that all compiled code goes through."""
 
 import contextlib
-import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
@@ -42,7 +41,10 @@ def kernel(function: Function, variant: str = "", *, cache: bool = True) -> Func
     Closures made from one definition each need their own `variant` name.
     """
     # numba's cache watches only the function's own file, and would miss an edited callee.
-    digest = _source_digest(Path(function.__code__.co_filename).parent) if cache else ""
+    folder = Path(function.__code__.co_filename).parent
+    digest = _source_digest(folder) if cache else ""
+    # After an upgrade under a running program, the files no longer describe the code in memory.
+    cache = digest == _DIGESTS_AT_IMPORT.get(folder)
     checked = "checked" if numba.config.BOUNDSCHECK else ""  # type: ignore[attr-defined]
     function.__qualname__ = "_".join(filter(None, (function.__name__, variant, checked, digest)))
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
@@ -67,7 +69,11 @@ def _is_ours(step: Callable) -> bool:
     return str(step.__module__).startswith(f"{__package__}.")
 
 
-@functools.cache
 def _source_digest(folder: Path) -> str:
     sources = sorted({*_ROOT.glob("*.py"), *folder.glob("*.py")})
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+
+
+_DIGESTS_AT_IMPORT = {
+    path.parent: _source_digest(path.parent) for path in _ROOT.glob("*/__init__.py")
+}
