@@ -10,6 +10,7 @@ from tqdm import tqdm
 from fastbandit.checks import flag
 
 LONG_RUN_SECONDS = 2.0
+_HOW_TO_KEEP = "to do so only once, set NUMBA_CACHE_DIR to a folder you can write to"
 
 
 class _Bar(tqdm):
@@ -52,7 +53,9 @@ class _CompileListener(event.Listener):
     def on_start(self, event: event.Event) -> None:
         if not self.said:
             self.said = True
-            print("Compiling for this machine; later runs start sooner.", file=sys.stderr)
+            kept = event.data["dispatcher"].stats.cache_path is not None
+            outlook = "later runs start sooner" if kept else _HOW_TO_KEEP
+            print(f"Compiling for this machine; {outlook}.", file=sys.stderr)
 
     def on_end(self, event: event.Event) -> None:
         pass

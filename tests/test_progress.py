@@ -37,3 +37,12 @@ def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
             double(1)
             double(1.0)
         assert capsys.readouterr().err.count("Compiling") == notices
+
+
+@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
+@pytest.mark.parametrize(("cache", "words"), [(True, "sooner"), (False, "NUMBA_CACHE_DIR")])
+def test_the_notice_says_whether_the_code_is_kept(cache, words, capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    with progress.compile_notice():
+        numba.njit(lambda x: 2 * x, cache=cache)(1)
+    assert words in capsys.readouterr().err
