@@ -3,9 +3,9 @@ BIN := .venv/bin
 DATA_OPTION := $(if $(DATA),--data="$(DATA)")
 QUALITY_SCRIPTS := $(subst /,.,$(basename $(wildcard bench/*/quality_*.py)))
 
-.PHONY: demo test lint bench bench-speed gpu
+.PHONY: demo test lint wheel-check bench bench-speed gpu
 
-demo: .venv/has-test
+demo: .venv/has-package
 	$(BIN)/fastbandit study --out demo
 
 test: .venv/has-test
@@ -16,6 +16,9 @@ lint: .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+wheel-check: .venv/has-build
+	$(BIN)/python .ci/check_wheel.py
+
 bench: bench-speed
 	for script in $(QUALITY_SCRIPTS); do $(BIN)/python -m $$script $(DATA_OPTION) || exit; done
 
@@ -25,7 +28,8 @@ bench-speed: .venv/has-bench
 gpu: .venv/has-gpu-bench
 	$(BIN)/python -m bench.gpu
 
+# The stem names an extra, or is "package" for none.
 .venv/has-%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -e ".[$*]"
+	$(BIN)/pip install -q -e ".$(filter-out [package],[$*])"
 	touch $@
