@@ -126,9 +126,6 @@ def survey_rows(
                 for field in range(scaling.FIELDS):
                     scale[field] = _scale_of(agent, j)[field]
                 _observe_zeros(scale, clock - stamps[SCALED, j])
-                # Most rows have a feature never seen before. A huge one would drown all the others.
-                if scaling.is_blank(scale) and abs(values[i]) > 1.0:
-                    scaling.observe(scale, values[i:], False)
             scaling.apply(scale, values[i:], 1, room.x[i : i + 1])
         n_aged = len(room.x) if discount < 1.0 else 0
         for i in range(n_aged):

@@ -28,9 +28,6 @@ ARMS, REWARDS = RNG.integers(3, size=240), RNG.integers(2, size=240)
 )
 def test_it_matches_the_dense_diagonal_policy(kind, options):
     policy, dense = kind(3, seed=0, **options), kind(3, covariance="diagonal", seed=0, **options)
-    for row in range(2):  # a sparse policy does not wait for a reward to rescale a huge new feature
-        policy.update(0, 1, ROWS[[row]])
-        dense.update(0, 1, X[row])
     edges = [*range(40), 43, 47, 140, *range(141, 160), 240]
     for rows in map(slice, edges, edges[1:]):
         assert policy.choose(ROWS[rows]).tolist() == dense.choose(X[rows]).tolist()
