@@ -36,13 +36,20 @@ _NEXT, _FILLED, _HEADER = range(3)
 ) = range(6)
 _REMOVED = -1.0
 _TOLERANCE = 2e-4
+_MOST_EXPANDED = 64  # weights; an expansion then takes 1 MB
+
+
+@inline
+def _expands(n_dims: int, buffer_size: int) -> bool:
+    """Whether arms keep expansions. Those of many weights last only over very many rows."""
+    return n_dims <= fit.NARROW or (n_dims <= _MOST_EXPANDED and buffer_size >= 4 * n_dims**2)
 
 
 def extra_sizes(
     n_arms: int, n_dims: int, full: bool, buffer_size: int, n_rows: int
 ) -> tuple[int, int, int]:
     """The sizes of the shared block, of each arm's block past its posterior, and of scratch."""
-    expanded = expansion_size(n_dims) if n_dims <= fit.NARROW else 0
+    expanded = expansion_size(n_dims) if _expands(n_dims, buffer_size) else 0
     scratch = normal_size(n_dims, full) + fit.batch_size(buffer_size, n_dims, full)
     return _HEADER + buffer_size * (n_dims + 3), expanded + _FIELDS, scratch + expanded
 
@@ -51,7 +58,7 @@ def cost(n_arms: int, n_dims: int, full: bool, buffer_size: int, n_rows: int) ->
     """A rough count of operations for each row received."""
     n_fits = min(n_arms, 2 * n_rows)
     # The more rows an arm has, the longer its expansion lasts.
-    rows = min(buffer_size, 40 * n_dims) if n_dims <= fit.NARROW else buffer_size
+    rows = min(buffer_size, 40 * n_dims) if _expands(n_dims, buffer_size) else buffer_size
     return n_dims + (n_arms + fit.update_cost(rows, n_dims, full) * n_fits / 2) / n_rows
 
 
@@ -74,7 +81,7 @@ def is_consistent(shared: np.ndarray, arms: np.ndarray, n_dims: int) -> bool:
         return False
     counts = np.bincount(owners[owners != _REMOVED].astype(np.intp), minlength=len(arms))
     expanded = fields[:, _USES].any()
-    return np.array_equal(counts, fields[:, _COUNT]) and (n_dims <= fit.NARROW or not expanded)
+    return np.array_equal(counts, fields[:, _COUNT]) and (_expands(n_dims, size) or not expanded)
 
 
 class _Buffer(NamedTuple):
@@ -192,7 +199,7 @@ def _refit(buffer: _Buffer, arm: View) -> None:
         return
 
     fields[_WAIT] = max(fields[_WAIT] - 1.0, 0.0)
-    if n_dims <= fit.NARROW and not fields[_WAIT]:
+    if _expands(n_dims, size) and not fields[_WAIT]:
         expansion = _expansion_of(arm, n_dims)
         copy(expansion.anchor.mean, posterior.mean)
         factor_hessian(X, prior, work.curvatures, expansion.anchor, work.image)

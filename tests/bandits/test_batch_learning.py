@@ -138,20 +138,12 @@ def test_joint_updates_match_the_twin(covariance, kind, n_dims, batch):
 @both_forms
 @pytest.mark.parametrize("discount", [0.95, 1e-30])
 def test_joint_updates_discount_rows_as_received(covariance, discount):
-    ours = Arms(3, 2, covariance, lambda_=2.0, discount=discount)
-    prior = plain.prior(2, 2.0, covariance)[1]
-    means, precisions = np.zeros((3, 2)), np.array([prior] * 3)
+    settings = {"covariance": covariance, "lambda_": 2.0, "discount": discount}
+    ours, twin = Arms(3, 2, **settings), LogisticPolicy(3, 2, fit_intercept=False, **settings)
     for n_rows in (30, 2, 1, 3, 12):
-        arms, rewards, X = traffic(n_rows, n_rows, 3, 2)
-        kept, weights = discount**n_rows, discount ** np.arange(n_rows)[::-1]
-        for arm in range(3):
-            precision, own = kept * precisions[arm] + (1 - kept) * prior, arms == arm
-            mean = plain.solve(precision, kept * plain.times(precisions[arm], means[arm]))
-            means[arm], precisions[arm] = plain.laplace_update(
-                X[own], rewards[own], mean, precision, weights[own]
-            )
-        ours.update(arms, rewards, X)
-        assert ours.error(means, precisions) < 1e-5
+        for policy in (ours, twin):
+            policy.update(*traffic(n_rows, n_rows, 3, 2))
+        assert ours.error(twin.means, twin.precisions) < 1e-5
 
 
 @both_forms
@@ -186,18 +178,21 @@ def test_buffers_of_any_size_take_any_batch(covariance, n_dims, size, batch, dis
 
 
 @both_forms
-def test_a_long_buffer_stays_exact_with_few_refits(covariance):
-    arms, rewards, X = traffic(3, 9000, 1, 3)
+@pytest.mark.parametrize(("n_dims", "most_refits"), [(3, 900), (26, 4000)])
+def test_a_long_buffer_stays_exact_with_few_refits(covariance, n_dims, most_refits):
+    arms, rewards, X = traffic(3, 9000, 1, n_dims)
     rewards[6000:] = 1 - rewards[6000:]
-    ours, anchors = Arms(1, 3, covariance, 4000), set()
+    ours, anchors = Arms(1, n_dims, covariance, 4000), set()
     for t in range(len(X)):
         ours.update(arms[t : t + 1], rewards[t : t + 1], X[t : t + 1])
-        anchors.add(ours.arms[0, ours.form.size(3) + 2])
+        anchors.add(ours.arms[0, ours.form.size(n_dims) + 2])
         if t % 150 == 0:
             kept = slice(max(t - 3999, 0), t + 1)
-            exact = plain.laplace_update(X[kept], rewards[kept], *plain.prior(3, 1.0, covariance))
+            exact = plain.laplace_update(
+                X[kept], rewards[kept], *plain.prior(n_dims, 1.0, covariance)
+            )
             assert ours.error(*zip(exact)) < 0.01
-    assert 1 < len(anchors) < 900
+    assert 20 < len(anchors) < most_refits
 
 
 @both_forms

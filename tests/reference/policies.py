@@ -64,9 +64,11 @@ class LogisticPolicy:
     def _stream(self, arms, rewards, X):
         if self.discount < 1:
             self._forget(self.discount ** len(arms))
+        weights = self.discount ** np.arange(len(arms))[::-1]
         for k in np.unique(arms):
+            own = arms == k
             self.means[k], self.precisions[k] = logistic.laplace_update(
-                X[arms == k], rewards[arms == k], self.means[k], self.precisions[k]
+                X[own], rewards[own], self.means[k], self.precisions[k], weights[own]
             )
 
     def _forget(self, kept):
