@@ -41,6 +41,7 @@ class CustomBandit(Environment):
         if not low <= high:
             raise ValueError(f"reward_range must be (lowest, highest), got {reward_range!r}")
         self.reward_range = (float(low), float(high))
+        self._fix()
 
     def describe(self) -> None:
         return None

@@ -56,8 +56,11 @@ class DatasetBandit(Environment):
         self.needs_double = beyond_single(contexts)
         if not self.labelled:
             self.reward_range = (float(outcomes.min()), float(outcomes.max()))
-            self.needs_double |= beyond_single(outcomes.reshape(-1, 1))
+            gap, size = np.ptp(outcomes, axis=1).max(), np.abs(outcomes).max()
+            close = bool(0 < gap < size / 100)
+            self.needs_double |= close or beyond_single(outcomes.reshape(-1, 1))
         self._contexts, self._outcomes = Table(contexts), Table(outcomes)
+        self._fix()
 
     @property
     def X(self) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastbandit.bandits.cohort import Cohort
-from fastbandit.bandits.settings import Settings
+from fastbandit.bandits.settings import Settings, defaults
 from fastbandit.bandits.tape import Tape
 
 if TYPE_CHECKING:
@@ -26,6 +26,17 @@ class Environment(Settings):
     switch_rounds: tuple[int, ...] = ()  # no run of rounds given to a writer crosses one
     needs_double: bool = False  # float32's rounding could show in the results
     compiled: bool = False  # its writer is a kernel, which any device can run
+    _fixed: frozenset[str] = frozenset()
+
+    def _fix(self) -> None:
+        """End a constructor. Kernels trust the sizes that it checked, and studies replay it."""
+        names = (*dir(self), *defaults(type(self)))
+        self._fixed = frozenset(name for name in names if not name.startswith("_"))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._fixed:
+            raise AttributeError(f"a world's {name} cannot change; make a new one, as by replace()")
+        super().__setattr__(name, value)
 
     @property
     def arms(self) -> Sequence[Hashable]:

@@ -4,6 +4,7 @@ import bisect
 import dataclasses
 import functools
 from collections.abc import Hashable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 from fastbandit.bandits.cohort import Cohort
@@ -21,7 +22,7 @@ class SwitchingBandit(Environment):
         if not isinstance(phases, Mapping) or 0 not in phases:
             raise ValueError("phases must be a dict from round to world, with a world for round 0")
         starts = {whole_number("a round in phases", start, 0, MAX_ROUNDS) for start in phases}
-        self.phases = {start: phases[start] for start in sorted(starts)}
+        self._phases = {start: phases[start] for start in sorted(starts)}
         self.switch_rounds, worlds = tuple(self.phases), list(self.phases.values())
         for world in worlds:
             if not isinstance(world, Environment) or world.switch_rounds:
@@ -35,6 +36,11 @@ class SwitchingBandit(Environment):
         self.reward_range = (min(lows), max(highs))
         self.needs_double = any(world.needs_double for world in worlds)
         self.compiled = all(world.compiled for world in worlds)
+        self._fix()
+
+    @property
+    def phases(self) -> Mapping[int, Environment]:
+        return MappingProxyType(self._phases)
 
     @property
     def arms(self) -> Sequence[Hashable]:

@@ -44,14 +44,12 @@ class ScoredWorld(Environment):
         self.weight_scale = real_number("weight_scale", weight_scale, 0, MAX_MAGNITUDE)
         self._source, self._table = _context_source(contexts, self.n_features)
         self.contexts = contexts if isinstance(contexts, str) else self._table.values
-        self.needs_double = beyond_single(self._table.values) or any(
-            np.abs(values).max(initial=0) > 100
-            for values in (self.weights, intercepts, noise, weight_scale)
-        )
+        self.needs_double = self._beyond_single()
         self.seed = None if seed is None else whole_number("seed", seed, 0)
         self._generator = np.random.default_rng(self.seed)
         self._own_weights = self._generator.normal(self.weights, self.weight_scale)
         self.weights.flags.writeable = self.intercepts.flags.writeable = False
+        self._fix()
 
     def expected(self, x: Any) -> np.ndarray:
         """Each arm's mean reward for one context, or for each row of several."""
@@ -108,6 +106,22 @@ class ScoredWorld(Environment):
     def __repr__(self) -> str:
         kind = type(self).__name__ + (".random" if self.weight_scale else "")
         return f"{kind}({self.n_arms:,} arms, {self.n_features:,} features)"
+
+    def _beyond_single(self) -> bool:
+        """Whether float32 would blur the contexts, the arms' means or the gaps between those."""
+        rows, weights = self._table.values, self.weights
+        numbers = (weights, self.intercepts, self.noise, self.weight_scale)
+        if beyond_single(rows) or any(np.abs(one).max(initial=0) > 100 for one in numbers):
+            return True
+        centre = rows.mean(axis=0)
+        spread = rows.std(axis=0) + (self._source in (worlds.UNIFORM, worlds.NORMAL))
+        scores, reach = self.intercepts + weights @ centre, np.abs(centre) + spread
+        drawn = self.weight_scale * reach.sum()
+        gap = np.ptp(scores) + np.ptp(weights, axis=0) @ spread + drawn
+        size = (np.abs(self.intercepts) + np.abs(weights) @ reach).max() + drawn
+        if self.payout == worlds.LOGISTIC:  # chances near ½ have a size, and those near 1 no gaps
+            return bool(0 < gap < max(size, 1) / 100 or abs(scores.max()) > 7)
+        return bool(0 < gap < size / 100 or 0 < size < 1e-4)
 
     def _quadrature(self) -> np.ndarray:
         """Offsets and weights that average over the noise in a logistic score.
@@ -192,9 +206,10 @@ class _ContextFreeWorld(ScoredWorld):
     def __init__(self, means: Any, noise: float, seed: int | None) -> None:
         means = bounded_array("means", means, 1)
         super().__init__(np.zeros((len(means), 0)), means, noise, "uniform", 0.0, seed)
-        self.means = self.intercepts
-        # Means this close together need more digits than float32 has.
-        self.needs_double |= beyond_single(means[:, None]) or 0 < means.max() < 1e-4
+
+    @property
+    def means(self) -> np.ndarray:
+        return self.intercepts
 
 
 class BernoulliBandit(_ContextFreeWorld):

@@ -182,3 +182,32 @@ def test_a_world_keeps_its_own_copy_of_the_data():
 def test_bad_worlds_are_refused(make, cause):
     with pytest.raises(ValueError, match=cause):
         make()
+
+
+@pytest.mark.parametrize(
+    ("env", "gap"),
+    [
+        (fb.ContextualMAB([[0.0], [0.0]], intercepts=[0, 4e-8]), 1e-8),
+        (fb.ContextualMAB([[0.0], [0.0]], intercepts=[17, 20]), np.exp(-17) - np.exp(-20)),
+        (fb.LinearBandit([[1.0], [1.0]], intercepts=[90, 90 + 1e-6]), 1e-6),
+        (fb.LinearBandit([[0.0], [0.0]], intercepts=[0, 1e-48]), 1e-48),
+        (fb.GaussianBandit([5, 5 + 1e-7]), 1e-7),
+        (fb.DatasetBandit([[0.0], [1.0]], [[1, 1 + 1e-8], [50, 50 + 1e-8]]), 1e-8),
+    ],
+    ids=repr,
+)
+def test_small_gaps_between_arms_keep_their_digits(env, gap):
+    assert episode_of(env, 50).regret.max() == pytest.approx(gap, rel=1e-5, abs=0)
+
+
+def test_a_world_cannot_change_under_its_studies():
+    mab, data = fb.ContextualMAB(), fb.DatasetBandit([[0.0], [1.0]], [0, 1])
+    switching, custom = fb.SwitchingBandit({0: mab}), fb.CustomBandit(print, 2, 1)
+    names = {mab: "weights noise n_arms", data: "replace y", switching: "phases", custom: "n_arms"}
+    for env, own in names.items():
+        for name in own.split():
+            with pytest.raises(AttributeError, match=f"{name} cannot change"):
+                setattr(env, name, 3)
+    with pytest.raises(TypeError):
+        switching.phases[5] = data
+    assert (mab.replace(noise=3).noise, mab.noise) == (3, 0)
