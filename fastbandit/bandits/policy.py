@@ -15,7 +15,7 @@ from fastbandit.bandits.blueprint import Blueprint
 from fastbandit.bandits.contexts import Contexts, ignored_contexts, read_contexts, read_rewards
 from fastbandit.bandits.limits import MAX_FEATURES
 from fastbandit.bandits.live import PLAIN_NUMBERS, Live
-from fastbandit.bandits.settings import Settings, defaults
+from fastbandit.bandits.settings import Settings, by_name, defaults
 from fastbandit.bandits.sparse_live import SparseLive
 from fastbandit.checks import whole_number
 from fastbandit.kernels.bandits.choice import Rule
@@ -35,6 +35,14 @@ class Policy(Settings):
 
     reward_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     _live: Live | None = None  # made by the first call, which shows how many features there are
+
+    _given: dict[str, Any]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # A user's constructor may take **kwargs, or keep an argument under another name.
+        policy, given = super().__new__(cls), by_name(cls, args, kwargs)
+        policy._given = given | {"arms": None} if "arms" in given else given
+        return policy
 
     def __init__(self, arms: Arms, seed: int | None) -> None:
         self._lock, self._skipped = threading.RLock(), 0
@@ -191,7 +199,8 @@ class Policy(Settings):
         write_archive(path, "policy", self._content())
 
     def get_params(self) -> dict[str, Any]:
-        params = super().get_params()
+        given = defaults(type(self)) | self._given
+        params = {name: getattr(self, name, value) for name, value in given.items()}
         return params | {"arms": list(params["arms"])} if params.get("arms") else params
 
     def __getstate__(self) -> dict[str, Any]:
@@ -213,7 +222,11 @@ class Policy(Settings):
 
     def __repr__(self) -> str:
         usual = defaults(type(self))
-        changed = (f"{k}={v!r}" for k, v in self.get_params().items() if v != usual[k])
+        changed = (
+            f"{name}={value!r}"
+            for name, value in self.get_params().items()
+            if name not in usual or not np.array_equal(value, usual[name])
+        )
         return f"{type(self).__name__}({', '.join(changed)})"
 
     # The calls in full
@@ -293,19 +306,23 @@ class Policy(Settings):
 
     def _new_live(self, n_arms: int, n_features: int, covariance: str, sparse: bool) -> Live:
         size = n_arms, whole_number("the number of features", n_features, 0, MAX_FEATURES)
-        # The constructor checks any setting that has been assigned since it ran.
-        blueprint = self.replace()._planned(*size, covariance)
-        if not _alike(blueprint, self._planned(*size, covariance)):
-            raise ValueError(
-                f"this {type(self).__name__} has been given a setting by assignment that its "
-                "constructor would not give it; make a new one, as by replace()"
-            )
+        blueprint = self._remade(*size, covariance)._planned(*size, covariance)
         kind = SparseLive if sparse and SparseLive.can_run(blueprint) else Live
         return kind(blueprint, self.reward_range)
 
+    def _remade(self, n_arms: int, n_features: int, covariance: str = "auto") -> Self:
+        """A fresh copy, through the constructor, which checks what has been assigned since."""
+        fresh, plan = self.replace(), (n_arms, n_features, covariance)
+        if not _alike(fresh._planned(*plan), self._planned(*plan)):
+            raise ValueError(
+                f"{fresh!r} is not what its constructor makes of its settings: one has been given "
+                "by assignment that is no argument, or an argument is kept altered under its name"
+            )
+        return fresh
+
     def _planned(self, n_arms: int, n_features: int, covariance: str) -> Blueprint:
         """The blueprint, in which "auto" stands for `covariance`."""
-        is_open = getattr(self, "covariance", None) == "auto"
+        is_open = getattr(self, "covariance", None) == "auto" != covariance
         policy = self._with(covariance=covariance) if is_open else self
         return policy.blueprint(n_arms, n_features)
 
@@ -326,7 +343,7 @@ class Policy(Settings):
 
     def _change(self, live: Live, name: str, value: Any) -> None:
         """Assign to a live policy: a rule's settings and the seed take effect, a model's cannot."""
-        is_setting, old = name in defaults(type(self)), live.blueprint
+        is_setting, old = name in self.get_params(), live.blueprint
         twin = self.replace(**{name: value}) if is_setting else self._with(**{name: value})
         new = twin._planned(old.n_arms, old.n_features, live.covariance)
         if _structure(new) != _structure(old) or not (is_setting or _alike(new, old)):
@@ -340,8 +357,9 @@ class Policy(Settings):
         for key, setting in vars(twin).items():
             # The constructor may work out other attributes from this one.
             derived = isinstance(setting, float | int | str | tuple) and setting != before.get(key)
-            if key == name or (is_setting and derived and key != "_entropy"):
+            if is_setting and derived and key != "_entropy":
                 vars(self)[key] = setting
+        vars(self)[name] = getattr(twin, name, value)
 
     def _content(self) -> dict[str, Any]:
         with self._lock:

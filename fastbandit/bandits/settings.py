@@ -2,12 +2,11 @@
 
 import functools
 import inspect
-from collections.abc import Callable
 from typing import Any, Self
 
 import fastbandit
 
-_signature: Callable[[type], inspect.Signature] = functools.cache(inspect.signature)
+_Parameter = inspect.Parameter
 
 
 class Settings:
@@ -35,7 +34,24 @@ class Settings:
 
 def defaults(kind: type) -> dict[str, Any]:
     """Each argument of a constructor, with its default."""
-    return {name: one.default for name, one in _signature(kind).parameters.items()}
+    starred = (_Parameter.VAR_POSITIONAL, _Parameter.VAR_KEYWORD)
+    return {one.name: one.default for one in _parameters(kind) if one.kind not in starred}
+
+
+def by_name(kind: type, args: tuple, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of a call to a constructor, which is taken to hand any `*args` to its base."""
+    names = []
+    for base in (base for base in kind.__mro__[:-1] if "__init__" in vars(base)):
+        parameters = _parameters(base)
+        names += [one.name for one in parameters if one.kind < _Parameter.VAR_POSITIONAL]
+        if all(one.kind != _Parameter.VAR_POSITIONAL for one in parameters):
+            break
+    return dict(zip(dict.fromkeys(names), args, strict=False)) | kwargs
+
+
+@functools.cache
+def _parameters(kind: Any) -> list[inspect.Parameter]:
+    return list(inspect.signature(kind.__init__).parameters.values())[1:]
 
 
 def rebuild(description: dict[str, Any], base: type[Settings]) -> Any:
