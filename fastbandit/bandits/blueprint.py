@@ -19,7 +19,7 @@ from fastbandit.kernels.bandits import (
     rules,
     scaling,
 )
-from fastbandit.kernels.bandits.choice import Rule
+from fastbandit.kernels.bandits.choice import Rule, always_best
 from fastbandit.kernels.bandits.play import Survey
 
 
@@ -90,6 +90,11 @@ class Blueprint:
     def needs_double(self) -> bool:
         """Whether float32's rounding could show in this policy's results."""
         extreme = any(0 < abs(value) < 1e-20 or abs(value) > 1e15 for value in self.rule_settings)
+        # A choice subtracts each arm's chance from a number near 1.
+        least_chance = 1.0 if self.rule.chances is always_best else 0.1 / self.n_arms
+        if self.rule == rules.EPSILON_GREEDY and self.rule_settings[0]:
+            least_chance = self.rule_settings[0] / self.n_arms
+        extreme |= least_chance < 1e-5
         return extreme or not 1e-3 <= self.lambda_ <= 1e6 or 0.9999 < self.discount < 1
 
     def settings(self) -> np.ndarray:
@@ -120,6 +125,12 @@ class Blueprint:
         """A view of states in the last axis, as … × arms × one arm's state."""
         arms = states[..., self.scales_size + self.shared_size :]
         return arms.reshape(*arms.shape[:-1], self.n_arms, self.arm_size)
+
+    def posterior_places(self) -> np.ndarray:
+        """Where the state of this policy without its buffer lies in that with it."""
+        starts = self.scales_size + self.shared_size + self.arm_size * np.arange(self.n_arms)
+        arms = starts[:, None] + np.arange(self.form.size(self.n_dims))
+        return np.append(np.arange(self.scales_size), arms)
 
     def survey(self) -> Survey:
         predict = self.model.predict

@@ -1,7 +1,7 @@
 """A study's settings: everything that its results depend on."""
 
+import bisect
 import functools
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -69,12 +69,17 @@ class Design:
         double = self.env.needs_double or self.rounds > _MOST_SINGLE_ROUNDS
         return np.float64 if double else np.float32
 
-    def spans(self, start: int, stop: int, chunk: int) -> Iterator[tuple[int, int]]:
+    def spans(self, start: int, stop: int, lengths: Iterator[int]) -> Iterator[tuple[int, int]]:
         """Cut rounds into runs of (first round, length), ending one wherever the world switches."""
-        switches = (switch for switch in self.env.switch_rounds if start < switch < stop)
-        for begin, end in itertools.pairwise((start, *switches, stop)):
-            for first in range(begin, end, chunk):
-                yield first, min(chunk, end - first)
+        switches = self.env.switch_rounds
+        for end in (
+            *switches[bisect.bisect(switches, start) : bisect.bisect(switches, stop)],
+            stop,
+        ):
+            while start < end:
+                length = min(next(lengths), end - start)
+                yield start, length
+                start += length
 
 
 def _fitting(policy: Policy | ExternalPolicy, env: Environment) -> Policy | ExternalPolicy:
@@ -89,7 +94,7 @@ def _fitting(policy: Policy | ExternalPolicy, env: Environment) -> Policy | Exte
             f"{type(policy).__name__} needs rewards from {lowest:g} to {highest:g}, "
             f"but those of {env!r} run from {low:g} to {high:g}"
         )
-    return policy.replace()
+    return policy._remade(env.n_arms, env.n_features)
 
 
 def thinned_rounds(rounds: int, most: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """One episode of a study, played again in full detail."""
 
+import dataclasses
 import functools
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -32,13 +33,11 @@ class Posteriors:
 
     def __init__(self, blueprint: Blueprint, rounds: np.ndarray, states: np.ndarray) -> None:
         self.blueprint, self.rounds = blueprint, rounds
-        n_features = blueprint.n_features
-        self._means, self._factors = blueprint.form.moments(
-            blueprint.arm_states(states), blueprint.n_dims
-        )
+        self._arms, n_features = blueprint.arm_states(states), blueprint.n_features
+        n_weights = blueprint.form.moments(self._arms[0, :1], blueprint.n_dims)[0].shape[-1]
         # A weight in the contexts' units is `scale` times the model's; the intercept also loses
         # `shift` times each of the model's weights.
-        self._scale = np.ones((len(rounds), 1, self._means.shape[-1]))
+        self._scale = np.ones((len(rounds), 1, n_weights))
         self._shift = np.zeros_like(self._scale)
         if blueprint.adaptive:
             centres, factors = scaling.transform(states[:, None, : blueprint.scales_size])
@@ -46,6 +45,19 @@ class Posteriors:
                 factors,
                 centres * factors,
             )
+
+    @functools.cached_property
+    def _moments(self) -> tuple[np.ndarray, np.ndarray]:
+        require_memory(8 * self._arms.nbytes, "the posteriors", "replay a shorter study")
+        return self.blueprint.form.moments(self._arms, self.blueprint.n_dims)
+
+    @property
+    def _means(self) -> np.ndarray:
+        return self._moments[0]
+
+    @property
+    def _factors(self) -> np.ndarray:
+        return self._moments[1]
 
     @functools.cached_property
     def mean(self) -> np.ndarray:
@@ -85,7 +97,8 @@ class Posteriors:
         return root
 
     def __repr__(self) -> str:
-        return "Posteriors({:,} rounds × {:,} arms × {:,} weights)".format(*self._means.shape)
+        shape = *self._arms.shape[:2], self._scale.shape[-1]
+        return "Posteriors({:,} rounds × {:,} arms × {:,} weights)".format(*shape)
 
 
 @dataclass(frozen=True, repr=False)
@@ -161,14 +174,14 @@ class Episode:
 
 def replay(design: Design, name: str, index: int) -> Episode:
     env, rounds = design.env, design.rounds
-    require_memory(
-        8 * rounds * (env.n_features + env.n_arms + 5), "this replay", "replay a shorter study"
-    )
-    group = tasks.group(design, (name,))
+    group = tasks.group(dataclasses.replace(design, episodes=1), (name,))
+    n_bytes = 8 * rounds * (env.n_features + env.n_arms + 5) + group.n_bytes
+    require_memory(n_bytes, "this replay", "replay a shorter study")
     cohort = group.cohort(design, index, 1)
     player = new_player(design, name, cohort)
     # Nothing is known of the beliefs of a user's Python object.
-    state_size = player.blueprint.state_size if isinstance(player, Player) else 0
+    places = player.blueprint.posterior_places() if isinstance(player, Player) else np.empty(0)
+    state_size = len(places)
     most = min(_MOST_SNAPSHOTS, max(_SNAPSHOT_NUMBERS // state_size, 1)) if state_size else 1
     snapshots = thinned_rounds(rounds, most)
     chunk = min(group.chunk, int(snapshots[0]), max(2**20 // env.n_arms, 1))
@@ -177,18 +190,22 @@ def replay(design: Design, name: str, index: int) -> Episode:
     results = np.empty((rounds, 3))
     states = np.empty((len(snapshots), state_size))
 
-    start = 0
+    start, lengths = 0, group._replace(chunk=chunk).lengths()
     for snapshot, stop in enumerate(snapshots.tolist()):
-        for first, n_rounds in design.spans(start, stop, chunk):
+        for first, n_rounds in design.spans(start, stop, lengths):
             stage.write(stage.tape, first, n_rounds)
             player.play(stage.tape, stage.played, first, n_rounds)
             span = slice(first, first + n_rounds)
             contexts[span], expected[span], _ = stage.tape.read(0, n_rounds)
             results[span] = cohort.device.get(stage.played)[0, : 3 * n_rounds, 0].reshape(-1, 3)
         if isinstance(player, Player):
-            states[snapshot] = player.states()[0]
+            states[snapshot] = player.read(places)
         start = stop
 
+    posteriors = None
+    if isinstance(player, Player):
+        unbuffered = dataclasses.replace(player.blueprint, buffer_size=0)
+        posteriors = Posteriors(unbuffered, snapshots, states)
     arms, regret, rewards = results.T
     return Episode(
         name,
@@ -199,5 +216,5 @@ def replay(design: Design, name: str, index: int) -> Episode:
         arms.astype(np.intp),
         rewards,
         regret,
-        Posteriors(player.blueprint, snapshots, states) if isinstance(player, Player) else None,
+        posteriors,
     )

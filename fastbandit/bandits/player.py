@@ -39,9 +39,9 @@ class Player:
         sizes = (tape.n_features, tape.step, tape.payout, first_round, n_rounds)
         self._kernel(*self._arrays, tape.rounds, tape.means, played, *sizes)
 
-    def states(self) -> np.ndarray:
-        """A copy of each episode's state, a row an episode."""
-        return self._own.columns(self._own.device.get(self._state)).T.astype(np.float64)
+    def read(self, places: np.ndarray) -> np.ndarray:
+        """These numbers of the first episode's state."""
+        return self._own.device.get(self._state)[0, :, 0][places]
 
 
 class Demands(NamedTuple):

@@ -36,7 +36,7 @@ def run_task(
     stage = Stage(design, cohort, group.chunk)
     players = {name: new_player(design, name, cohort) for name in group.names}
     ledgers = {name: _Ledger(design, cohort, group.chunk) for name in group.names}
-    for first_round, n_rounds in design.spans(0, design.rounds, group.chunk):
+    for first_round, n_rounds in design.spans(0, design.rounds, group.lengths()):
         stage.write(stage.tape, first_round, n_rounds)
         for name, player in players.items():
             player.play(stage.tape, stage.played, first_round, n_rounds)

@@ -3,6 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 import joblib
@@ -153,5 +154,10 @@ class _Watch:
 
     def run(self, design: Design, group: tasks.Group, cohort: Cohort) -> tuple[Result, int]:
         """Run a task; also give the rounds that went unreported."""
-        result = run_task(design, group, cohort, self.advance)
+        task = design, group, cohort, self.advance
+        if group.long_calls and threading.current_thread() is threading.main_thread():
+            with ThreadPool(1) as pool:  # only the main thread hears Ctrl-C, and not in a kernel
+                result = pool.apply(run_task, task)
+        else:
+            result = run_task(*task)
         return result, 0 if self.report else len(group.names) * cohort.count * design.rounds

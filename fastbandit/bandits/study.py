@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -16,10 +15,14 @@ from fastbandit.bandits.outcome import Outcome, band_marks
 from fastbandit.bandits.study_file import study_content
 from fastbandit.checks import finite_array, one_of, whole_number
 from fastbandit.kernels.bandits.play import LATE_BEST, REGRET, REWARD
+from fastbandit.memory import require_memory
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
+
+_PAIR = ("policy", "against")
+_PAIRED_NUMBERS = 2**16  # at a time, to stay in the cache
 
 
 class Study:
@@ -99,17 +102,24 @@ class Study:
         """
         import pandas as pd
 
+        names = list(self._outcomes)
         if baseline is None:
-            pairs = list(itertools.combinations(self.names, 2))
+            require_memory(40 * len(names) ** 2, "a row for each pair", "give a baseline")
+            first, second = np.triu_indices(len(names), 1)
         else:
-            one_of("baseline", baseline, self.names)
-            pairs = [(name, baseline) for name in self.names if name != baseline]
-        rows = []
-        for name, other in pairs:
-            gap = self._outcomes[name].totals[REGRET] - self._outcomes[other].totals[REGRET]
-            rows.append((name, other, *self._interval(gap), np.mean(gap < 0), np.mean(gap == 0)))
-        columns = ["policy", "against", "difference", "low", "high", "won", "tied"]
-        return pd.DataFrame(rows, columns=columns).set_index(["policy", "against"])
+            place = names.index(one_of("baseline", baseline, names))
+            first = np.delete(np.arange(len(names)), place)
+            second = np.full_like(first, place)
+        regrets = np.array([outcome.totals[REGRET] for outcome in self._outcomes.values()])
+        rows, step = np.empty((len(first), 5)), max(_PAIRED_NUMBERS // self.episodes, 1)
+        for span in (slice(start, start + step) for start in range(0, len(rows), step)):
+            gaps = regrets[first[span]] - regrets[second[span]]
+            shares = (gaps < 0).mean(axis=1), (gaps == 0).mean(axis=1)
+            rows[span] = np.column_stack([*self._interval(gaps), *shares])
+        levels = np.sort(np.array(names, object))
+        codes = levels.searchsorted(np.array(names, object))
+        index = pd.MultiIndex([levels] * 2, [codes[first], codes[second]], names=_PAIR)
+        return pd.DataFrame(rows, index, ["difference", "low", "high", "won", "tied"])
 
     def episode(self, name: str, i: int = 0) -> Episode:
         """Play episode `i` of a policy again, exactly, and keep all that happened."""
@@ -172,9 +182,10 @@ class Study:
         size = f"{self.episodes:,} episodes of {self.rounds:,} rounds"
         return f"Study({len(self.names)} policies in {self.env!r}, {size})"
 
-    def _interval(self, values: np.ndarray) -> tuple[float, float, float]:
-        mean = values.mean()
-        half = self.interval_factor * values.std() / math.sqrt(max(self.episodes - 1, 1))
+    def _interval(self, values: np.ndarray) -> tuple[Any, Any, Any]:
+        """Of the mean over the last axis."""
+        mean = values.mean(axis=-1)
+        half = self.interval_factor * values.std(axis=-1) / math.sqrt(max(self.episodes - 1, 1))
         return mean, mean - half, mean + half
 
     def _frame(

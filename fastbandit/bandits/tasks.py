@@ -1,5 +1,6 @@
-"""Cuts a study into tasks. The cut depends on the study and its device, never on the load."""
+"""Cuts a study into tasks. These depend on the study and its device, never on the load."""
 
+import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,8 +17,10 @@ _SHARING_BYTES = 256 << 10
 _WIDEST_BYTES = 1 << 30
 _CHUNK_ROUNDS = 100  # enough to repay fetching a state into the cache
 _CALL_COST = 5e8  # a kernel call then takes some 0.1 s, so Ctrl-C is answered soon
+_CALL_SECONDS = 0.15
 _LANE_GAIN = 6  # how much cheaper an operation is in a vector than alone
 _MOST_POLICIES = 8
+_FEW_TASKS = 4
 
 WARP = 32
 _CARD_EPISODES = 1 << 18  # about as many threads as a large card holds at once
@@ -32,8 +35,10 @@ class Group(NamedTuple):
     names: tuple[str, ...]
     width: int
     episodes: int  # per task
-    chunk: int  # rounds per kernel call
+    chunk: int  # the most rounds per kernel call
     n_bytes: int  # per task
+    one_lane: bool = False
+    long_calls: bool = False  # even one round, as it learns a batch, may keep Ctrl-C waiting
 
     def cohort(self, design: Design, first: int, count: int) -> Cohort:
         device = open_device(design.device)
@@ -42,6 +47,16 @@ class Group(NamedTuple):
     def cohorts(self, design: Design) -> Iterator[Cohort]:
         for first in range(0, design.episodes, self.episodes):
             yield self.cohort(design, first, min(self.episodes, design.episodes - first))
+
+    def lengths(self) -> Iterator[int]:
+        """Rounds for each call, fewer if the last took long. They never change a result."""
+        # How often a buffer is refitted depends on the data, so its cost is a loose guess.
+        length = -(-self.chunk // 64) if self.one_lane else self.chunk
+        while True:
+            began = time.perf_counter()
+            yield length
+            growth = _CALL_SECONDS / max(time.perf_counter() - began, _CALL_SECONDS / 3)
+            length = min(max(int(length * growth), 1), self.chunk)
 
 
 def groups(design: Design) -> list[Group]:
@@ -52,10 +67,20 @@ def groups(design: Design) -> list[Group]:
         large = n_bytes > _SHARING_BYTES
         kinds.setdefault((one_lane, name if large else None), []).append(name)
     return [
-        group(design, tuple(names[start : start + _MOST_POLICIES]))
+        group(design, tuple(names[start : start + sharing]))
         for names in kinds.values()
-        for start in range(0, len(names), _MOST_POLICIES)
+        for sharing in [_sharing(design, names)]
+        for start in range(0, len(names), sharing)
     ]
+
+
+def _sharing(design: Design, names: list[str]) -> int:
+    """How many play one tape. In a few long episodes, only policies can keep threads busy."""
+    usual = group(design, tuple(names[:_MOST_POLICIES]))
+    if design.device == "cuda" or usual.chunk == design.rounds:
+        return _MOST_POLICIES
+    n_plays = len(names) * -(-design.episodes // usual.episodes)
+    return min(max(n_plays // _FEW_TASKS, 1), _MOST_POLICIES)
 
 
 def group(design: Design, names: tuple[str, ...]) -> Group:
@@ -69,11 +94,13 @@ def group(design: Design, names: tuple[str, ...]) -> Group:
     if design.device == "cuda":
         return _card_group(design, names, cost + env.cost, state_bytes, round_bytes)
 
-    # Idle lanes cost a few episodes' time, which only on a long run is more than a second kernel's
-    # compilation.
-    lonely = design.episodes <= 2 and (cost + env.cost) * design.rounds > 4 * _CALL_COST
+    # Idle lanes, or an idle thread beside the only block, cost a few episodes' time. Only on a long
+    # run is that more than a second kernel's compilation.
+    long = (env.cost if one_lane else cost + env.cost) * design.rounds > 4 * _CALL_COST
     width = _width(max(need.n_read for need in needs) + env.n_features)
-    if lonely or width * state_bytes > _WIDEST_BYTES:
+    while long and width > 8 and design.episodes <= width:
+        width //= 2
+    if (long and design.episodes <= 2) or width * state_bytes > _WIDEST_BYTES:
         width = 1
     cost = (cost if one_lane or width == 1 else cost / _LANE_GAIN) + env.cost / _LANE_GAIN
 
@@ -89,7 +116,8 @@ def group(design: Design, names: tuple[str, ...]) -> Group:
     chunk = min(_TAPE_BYTES / (lanes * round_bytes), _CALL_COST / (playing * cost), design.rounds)
     chunk = max(int(chunk), 1)
     n_bytes = (playing + 1) * state_bytes + lanes * (chunk * round_bytes + 32 * len(design.marks))
-    return Group(names, width, episodes, chunk, n_bytes)
+    long_calls = playing * cost * design.batch_size > _CALL_COST
+    return Group(names, width, episodes, chunk, n_bytes, one_lane, long_calls)
 
 
 def _width(n_read: int) -> int:

@@ -1,3 +1,4 @@
+import copy
 import importlib
 import sys
 
@@ -113,3 +114,33 @@ def test_a_numpy_world_is_played_as_generated():
 def test_a_numpy_world_is_checked(made, cause):
     with pytest.raises(ValueError, match=cause):
         fb.simulate(fb.Uniform(), fb.CustomBandit(lambda rng, rounds: made, 2, 1), 5, 2)
+
+
+class Wide(fb.UCB1):
+    def __init__(self, *args, width=1.0, **kwargs):
+        super().__init__(*args, alpha=width**2, **kwargs)
+
+
+def test_a_constructor_may_hand_on_its_arguments_or_not_keep_them(tmp_path):
+    own, same = Wide(2, width=0.5, discount=0.9, seed=0), fb.UCB1(alpha=0.25, discount=0.9)
+    assert repr(own) == "Wide(width=0.5, arms=[0, 1], discount=0.9, seed=0)"
+    regret = fb.simulate([own, same], ARMS, 100, 20).final_regret
+    assert regret["Wide"].tolist() == regret["UCB1"].tolist()
+    own.update(1, 1)
+    own.save(tmp_path / "own.fb")
+    for twin in fb.load(tmp_path / "own.fb", policy_class=Wide), copy.deepcopy(own):
+        assert (repr(twin), twin.alpha, twin.expected().tolist()) == (repr(own), 0.25, [0, 1])
+    own.width = 3.0
+    assert own.alpha == own.replace().alpha == 9
+
+
+def test_a_setting_that_a_copy_would_lose_is_refused():
+    class Squared(fb.UCB1):
+        def __init__(self, alpha):
+            super().__init__(alpha=alpha**2)
+
+    assigned = Wide()
+    assigned.discount = 0.5
+    for policy in Squared(2.0), assigned:
+        with pytest.raises(ValueError, match="not what its constructor makes"):
+            fb.simulate(policy, ARMS, 10, 2)

@@ -4,7 +4,9 @@ import signal
 import subprocess
 import sys
 import textwrap
+import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
@@ -15,6 +17,7 @@ from scipy import stats
 
 import fastbandit as fb
 from fastbandit.bandits import tasks
+from fastbandit.bandits.design import Design
 
 POLICIES = {"thompson": fb.ThompsonSamplingLR(), "greedy": fb.EGreedyLR(), "beta": fb.BetaTS()}
 WORLD = fb.ContextualMAB.random(3, 2)
@@ -190,3 +193,55 @@ def test_a_second_process_compiles_nothing_until_a_kernel_changes(tmp_path):
     with (package / "kernels" / "maths.py").open("a") as callee:
         callee.write("\n@inline\ndef sigmoids(score):\n    return score * 0.0, score * 0.0\n")
     assert python(script, **options) == "True False\n"
+
+
+@pytest.mark.parametrize(("n_policies", "episodes"), [(1, 2), (1, 16), (1, 32), (3, 1), (8, 5)])
+def test_a_few_long_episodes_make_several_tasks(n_policies, episodes):
+    policies = fb.sweep(fb.ThompsonSamplingLR, alpha=range(n_policies))
+    design = Design.checked(policies, WORLD, 10**7, episodes, 0, 1)
+    assert sum(len(list(group.cohorts(design))) for group in tasks.groups(design)) >= 2
+
+
+def test_calls_shorten_when_they_take_long(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(tasks, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+    lengths, given = tasks.Group((), 8, 1, 6400, 0, one_lane=True).lengths(), []
+    for seconds_a_round in [1e-6] * 6 + [1e-3] * 2:
+        given.append(next(lengths))
+        now[0] += given[-1] * seconds_a_round
+    assert given == pytest.approx([100, 300, 900, 2700, 6400, 6400, 6400, 150], rel=0.02)
+
+
+def test_compare_has_each_pair_in_order():
+    study = fb.simulate(
+        {name: fb.EGreedy(epsilon=1 / len(name)) for name in ("zz", "a", "mmm")}, WORLD, 50, 9
+    )
+    table, means = study.compare(), study.final_regret.mean()
+    assert table.index.tolist() == [("zz", "a"), ("zz", "mmm"), ("a", "mmm")]
+    assert table["difference"].tolist() == pytest.approx(
+        [means[a] - means[b] for a, b in table.index]
+    )
+    assert study.compare("a").index.tolist() == [("zz", "a"), ("mmm", "a")]
+    assert fb.simulate(fb.EGreedy(), WORLD, 50, 9).compare().empty
+
+
+def test_chances_below_float32s_rounding_are_played_in_float64():
+    assert fb.EGreedy(epsilon=5e-5).blueprint(2000, 0).needs_double
+    assert not fb.EGreedy().blueprint(2000, 0).needs_double
+    assert fb.SquareCB().blueprint(10**6, 1).needs_double
+
+
+def test_a_huge_batch_leaves_the_main_thread_free_for_ctrl_c(monkeypatch):
+    threads = set()
+
+    def generate(rng, rounds):
+        threads.add(threading.current_thread())
+        return np.empty((rounds, 0)), np.tile([0.2, 0.8], (rounds, 1))
+
+    study = fb.BetaTS(), fb.CustomBandit(generate, 2, 0), 100, 3
+    usual = fb.simulate(*study, batch_size=50, n_jobs=1)
+    assert threads == {threading.main_thread()}
+    threads.clear()
+    monkeypatch.setattr(tasks, "_CALL_COST", 20_000)
+    assert_same(fb.simulate(*study, batch_size=50, n_jobs=1).final_regret, usual.final_regret)
+    assert threads and threading.main_thread() not in threads
