@@ -14,7 +14,6 @@ _COUNTED = 32.0
 _TRUSTED = 4.0  # fewer values than this may all be small by chance
 _SMALL, _LARGE = 1 / 16, 8.0  # a feature whose largest value lies between is used as given
 _LARGE_OFFSET = 4.0  # one that keeps to one side of 0 gains from centring, so counts sooner
-_NARROW = 0.2  # and if its range is under this share of its size, it is all but an intercept
 _REACH = 1.5  # the others are mapped to this size
 _LIMIT = 1e9  # keeps squares finite in float32, if the first values were no guide
 
@@ -49,8 +48,7 @@ def observe(scales: View, context: View, may_centre: bool) -> bool:
         # A feature that takes the value 0 keeps it, so that sparse rows stay sparse.
         offset = ((low > 0.0) | (high < 0.0)) & may_centre
         large = (size > _LARGE) | (offset & (size > _LARGE_OFFSET))
-        narrow = offset & (high > low) & (high - low < _NARROW * size)
-        unusual = large | ((narrow | (size < _SMALL) & (size > 0.0)) & (count >= _TRUSTED))
+        unusual = large | ((size < _SMALL) & (size > 0.0) & (count >= _TRUSTED))
         centred = unusual & offset
         centre = where(centred, 0.5 * (low + high), 0.0)
         size = where(centred & (high > low), 0.5 * (high - low), size)

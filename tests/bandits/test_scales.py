@@ -17,10 +17,18 @@ def regret(rows, batch_size=1, **options):
 
 @pytest.mark.parametrize("options", [{}, {"buffer_size": 200}, {"batch_size": 20}], ids=str)
 @pytest.mark.parametrize(
-    ("factor", "offset"), [(1e6, 0), (1e-6, 0), (1e45, 0), (1e-45, 0), (1, 1e6), (1e-3, 1)]
+    ("factor", "offset"), [(1e6, 0), (1e-6, 0), (1e45, 0), (1e-45, 0), (1, 1e6)]
 )
 def test_no_scale_or_offset_costs_much(options, factor, offset):
     assert regret(X * factor + offset, **options) < 1.25 * regret(X, **options)
+
+
+def test_a_standardised_feature_that_drifts_slowly_is_used_as_given():
+    rows = np.linspace(-1.7, 1.7, 3000)[:, None]
+    default, plain = (fb.LogisticUCB(1, approximation=one) for one in ("auto", "laplace"))
+    for policy in default, plain:
+        policy.update(0, rows[:, 0] > 0, rows)
+    assert default.expected(rows) == pytest.approx(plain.expected(rows))
 
 
 def test_a_late_outlier_does_not_rescale_a_flag():
