@@ -12,7 +12,7 @@ Choice = TypeVar("Choice")
 
 def whole_number(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
     """Return `value` as an int, if it is a whole number from `low` to `high`."""
-    if not _is_real(value) or not math.isfinite(value) or value != int(value):
+    if not _is_real(value) or not _is_finite(value) or value != int(value):
         raise ValueError(f"{name} must be a whole number, got {value!r}")
     if value < low:
         raise ValueError(f"{name} must be at least {low:,}, got {int(value):,}")
@@ -25,7 +25,7 @@ def real_number(
     name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False
 ) -> float:
     """Return `value` as a float, if it is finite and within bounds. `above` excludes `low`."""
-    if not _is_real(value) or not math.isfinite(value):
+    if not _is_real(value) or not _is_finite(value):
         raise ValueError(f"{name} must be a finite number, got {value!r}")
     if value < low or (above and value == low):
         raise ValueError(f"{name} must be {'above' if above else 'at least'} {low:g}, got {value}")
@@ -54,7 +54,7 @@ def finite_array(name: str, values: Any, *ndims: int) -> np.ndarray:
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
         array = np.asarray(values, dtype=np.float64, order="C")
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must hold real numbers: {error}") from None
     if array.ndim not in ndims:
         wanted = " or ".join(f"{ndim}-D" for ndim in ndims)
@@ -69,3 +69,10 @@ def finite_array(name: str, values: Any, *ndims: int) -> np.ndarray:
 
 def _is_real(value: Any) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def _is_finite(value: Any) -> bool:
+    try:
+        return math.isfinite(value)
+    except OverflowError:  # an int that no float holds
+        return False

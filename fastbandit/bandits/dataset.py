@@ -1,5 +1,6 @@
 """A data set played as a bandit."""
 
+import math
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from fastbandit.bandits.tape import Tape
 from fastbandit.checks import flag, whole_number
 from fastbandit.kernels.bandits.play import WITH_NOISE
 from fastbandit.kernels.bandits.worlds import dataset_world
+from fastbandit.memory import require_memory
 
 
 class DatasetBandit(Environment):
@@ -19,7 +21,7 @@ class DatasetBandit(Environment):
 
     Parameters
     ----------
-    X : rows × features.
+    X : rows × features. A sparse matrix is made dense.
     y : each row's class: there is an arm per class, in sorted order, which pays 1 when right.
         Or rows × arms, with each arm's reward.
     replace : draw rows with replacement. Otherwise an episode is one shuffled pass.
@@ -31,6 +33,9 @@ class DatasetBandit(Environment):
     def __init__(
         self, X: Any, y: Any, *, replace: bool = True, labels: Sequence[Hashable] | None = None
     ) -> None:
+        if hasattr(X, "toarray"):  # sparse, as from a one-hot encoder
+            require_memory(20 * math.prod(X.shape), "a dense copy of X", "use fewer features")
+            X = X.toarray()
         contexts = bounded_array("X", X, 2)
         n_rows = whole_number("the number of rows in X", len(contexts), 1, 2**30)
         self.with_replacement = flag("replace", replace)
@@ -39,12 +44,12 @@ class DatasetBandit(Environment):
             self._arms, indices = _classes(y)
             outcomes, self.reward_range = indices[:, None], (0.0, 1.0)
         else:
-            outcomes = bounded_array("y", y, 1, 2)
-            self._arms = list(getattr(y, "columns", range(outcomes.shape[1])))
-            if outcomes.shape[1] < 2:
+            if np.ndim(y) == 2 and np.shape(y)[1] < 2:
                 raise ValueError(
                     "a 2-D y needs a column for each of two or more arms; classes are 1-D"
                 )
+            outcomes = bounded_array("y", y, 1, 2)
+            self._arms = list(getattr(y, "columns", range(outcomes.shape[1])))
         if len(outcomes) != n_rows:
             raise ValueError(f"X has {n_rows:,} rows and y has {len(outcomes):,}")
         self.n_arms = whole_number("the number of arms", len(self._arms), 1, MAX_ARMS)

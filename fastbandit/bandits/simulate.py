@@ -1,5 +1,6 @@
 """`simulate`: checks a study, and spreads its tasks over threads or a cluster."""
 
+import math
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -102,13 +103,14 @@ def _require_compiled(design: Design) -> None:
 
 
 def _run(design: Design, n_jobs: int | None, progress: bool | None) -> dict[str, Outcome]:
+    # Per policy: its outcome, and room to summarise it.
+    n_numbers = sum(map(math.prod, Outcome.shapes(design.episodes, design.marks)))
+    result_bytes = len(design.policies) * (8 * n_numbers + 16 * design.episodes)
+    remedy = "use fewer episodes, policies, arms or features"
+    require_memory(result_bytes, "this study", remedy)
     groups = tasks.groups(design)
     task_bytes = max(group.n_bytes for group in groups)
-    # Per episode and policy: three totals, and room to summarise them.
-    result_bytes = len(design.policies) * (40 * design.episodes + 2**20)
-    remedy = "use fewer episodes, policies, arms or features"
     if design.device == "cuda":
-        require_memory(result_bytes, "this study", remedy)
         open_card().require_memory(task_bytes)
         parallel = joblib.Parallel(1, backend="sequential", return_as="generator")
     else:

@@ -130,6 +130,7 @@ def test_progress_counts_every_round(capsys):
     [
         ({"rounds": 0}, ValueError, "rounds must be at least 1"),
         ({"episodes": 2.5}, ValueError, "episodes must be a whole number"),
+        ({"episodes": 10**400}, ValueError, "episodes must be a whole number"),
         ({"seed": -1}, ValueError, "seed must be at least 0"),
         ({"batch_size": 0}, ValueError, "batch_size must be at least 1"),
         ({"n_jobs": 0}, ValueError, "n_jobs"),

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import integrate, special, stats
+from scipy import integrate, sparse, special, stats
 
 import fastbandit as fb
 
@@ -211,3 +211,10 @@ def test_a_world_cannot_change_under_its_studies():
     with pytest.raises(TypeError):
         switching.phases[5] = data
     assert (mab.replace(noise=3).noise, mab.noise) == (3, 0)
+
+
+def test_a_sparse_data_set_is_the_dense_one():
+    rows = np.eye(4) * 3
+    np.testing.assert_array_equal(fb.DatasetBandit(sparse.csr_array(rows), [0, 1, 0, 1]).X, rows)
+    with pytest.raises(ValueError, match="classes are 1-D"):
+        fb.DatasetBandit(rows, pd.DataFrame({"class": list("abab")}))
