@@ -13,7 +13,7 @@ from bench.bandits import peers, problems
 from bench.data import argument_parser
 from bench.publish import write_table
 
-ROUNDS, EPISODES, PEER_EPISODES = 2000, 64, 4
+ROUNDS, EPISODES = 2000, 64
 YARDSTICK = "MABWiser LinTS"
 OURS = ("ThompsonSamplingLR", "LogisticUCB", "SquareCB", "EGreedyLR", "LinTS", "LinUCB")
 CANDIDATES = {
@@ -42,8 +42,15 @@ def peer_factories(env):
     }
 
 
+def peer_episodes(env):
+    """With one feature, a few episodes that stay on the wrong arm make most of the mean."""
+    return 32 if env.n_features == 1 else 4
+
+
 def peer_regret(problem, env):
-    regret = fb.simulate(peer_factories(env), env, ROUNDS, PEER_EPISODES, n_jobs=1).final_regret
+    regret = fb.simulate(
+        peer_factories(env), env, ROUNDS, peer_episodes(env), n_jobs=1
+    ).final_regret
     print(problem, regret.mean().round().to_dict(), flush=True)
     return regret
 
@@ -57,7 +64,7 @@ def publish_comparison(name, suite, measure_peers):
     ours = {kind: getattr(fb, kind)() for kind in OURS}
     means = pd.DataFrame(
         {
-            problem: fb.simulate(ours, env, ROUNDS, PEER_EPISODES)
+            problem: fb.simulate(ours, env, ROUNDS, peer_episodes(env))
             .final_regret.join(measure_peers(problem, env))
             .mean()
             for problem, env in suite.items()
