@@ -14,7 +14,6 @@ VARIANTS = [
     {"n_repeats": 3},
     {"tolerance": 0.01},
     {"max_evaluations": 400},
-    {"max_features": None},
 ]
 
 

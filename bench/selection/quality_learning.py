@@ -60,6 +60,27 @@ def learned(folder, names, multiple):
     return [*rows, ["**Geometric mean**", "", "", "", "", *means]] if rows else []
 
 
+def against_the_papers_swarm(folder):
+    """Run the paper's swarm in full, with the default estimator, and see when we catch up."""
+    rows, shares = [], []
+    shape = {"n_bees": 10, "flip": 5, "local_iter": 10, "revisit": True, "descend": False}
+    options = shape | {"candidates": "all", "max_iter": 20, "max_evaluations": None, "n_jobs": 1}
+    for name, X, y in data.available(["sonar", "ionosphere", "wdbc", "prostate"], folder):
+        fits = [fb.BeeSwarmSelector(**options, random_state=s).fit(X, y) for s in range(Q_SEEDS)]
+        score, count = np.mean([(100 * f.best_score_, f.n_evaluations_) for f in fits], axis=0)
+        ours = mean_curve(fb.BeeSwarmSelector, X, y, np.arange(1, int(count / 2)), Q_SEEDS)
+        shares.append((np.searchsorted(ours, score) + 1) / count)
+        share = f"{'over ' if ours[-1] < score else ''}{shares[-1]:.0%}"
+        rows.append([name, f"{count:,.0f}", f"{score:.2f}", share])
+    if rows:
+        over = "over " if any("over" in row[-1] for row in rows) else ""
+        rows.append(
+            ["**Geometric mean**", "", "", f"{over}{statistics.geometric_mean(shares):.0%}"]
+        )
+        header = ["Data", "Subsets", "Its score", "The default search needs"]
+        write_table("selection-learned-paper", header, rows)
+
+
 def main():
     folder = data.argument_parser(__doc__).parse_args().data
     header = ["Data", "Subsets", "All flips", "Learned", "Random", "Learned needs", "Random needs"]
@@ -67,6 +88,7 @@ def main():
         write_table("selection-learned", header, rows)
     if rows := learned(folder, ["sonar", "ionosphere", "wdbc"], 5):
         write_table("selection-learned-long", header, rows)
+    against_the_papers_swarm(folder)
     if rows := as_published(folder):
         write_table("selection-q", ["Search", *(f"{count:,}" for count in COUNTS)], rows)
 

@@ -40,9 +40,9 @@ WORK = {
     "german: default": ("german", default, 20),
     "waveform: default": ("waveform", default, 16),
     "wine, 178 rows: default": ("wine", default, 20),
-    "50,000 × 50: default, 60 subsets of about 22": (
+    "50,000 × 50: default, 99 subsets of about 22": (
         lambda: classes(50_000, 50),
-        lambda: default(start=range(22), max_evaluations=60, descend=False),
+        lambda: default(start=range(22), max_evaluations=99, descend=False),
         1,
     ),
     "10,000 × 100: `Ridge`": (

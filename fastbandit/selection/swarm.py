@@ -59,6 +59,8 @@ class Swarm:
     def _place(self, reference: np.ndarray, bee: int) -> np.ndarray:
         flip, subset = self._settings.flip, reference.copy()
         block = len(subset) // flip
+        if self._settings.n_bees < flip:  # or some features would never be stirred
+            bee = (bee + (self.iteration - 1) * self._settings.n_bees) % flip
         if bee < flip:
             subset[bee::flip] ^= True
         elif bee < 2 * flip:

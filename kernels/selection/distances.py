@@ -11,7 +11,7 @@ from fastbandit.kernels.lanes import Value, View, flat, fma, like, maximum, mini
 from fastbandit.kernels.selection.bits import bits_of, lowest_bit, packed
 from fastbandit.kernels.selection.changes import LANES
 
-QUERIES = 4  # share each pass over the training rows
+QUERIES = 16  # at most so many share each pass over the training rows
 STRIP, WORD = 32, 64  # rows handled at once; columns are padded by at least a word
 FAR = 1e36  # the distance of padding
 MAGNITUDE = 0x7FFFFFFF  # rounding can leave a distance just below zero
@@ -42,42 +42,45 @@ def base_distances(
     table: View,
     stride: int,
     n_train: int,
-    query: int,
+    first: int,
+    n_queries: int,
     columns: np.ndarray,
     n_numeric: int,
     caps: View,
     norms: View,
     out: View,
 ) -> None:
-    """Write the distances over `columns` from rows `query` to `query + 3` to the training rows.
+    """Write the distances over `columns` from `n_queries` rows, `first` on, to the training rows.
 
     The first `n_numeric` of them are numbers, taken by dot products at half the cost of
-    differences. Columns of `table`, and the four results in `out`, lie `stride` apart.
+    differences. Columns of `table`, and the results in `out`, lie `stride` apart.
     """
     rows, results = flat(table, _HALF), flat(out, _HALF)
     for row in range(0, n_train, _HALF):
-        a = b = c = d = like(rows, 0.0)
-        if n_numeric < len(columns):
-            p = q = r = s = bits_of(a)
-            for position in range(n_numeric, len(columns)):
+        for query in range(first, first + n_queries, 4):
+            a = b = c = d = like(rows, 0.0)
+            if n_numeric < len(columns):
+                p = q = r = s = bits_of(a)
+                for position in range(n_numeric, len(columns)):
+                    start = columns[position] * stride
+                    x, at = rows[start + row], start + query
+                    p, q = _tally(p, x, table[at]), _tally(q, x, table[at + 1])
+                    r, s = _tally(r, x, table[at + 2]), _tally(s, x, table[at + 3])
+                n, cost = len(columns) - n_numeric, caps[columns[n_numeric]] * -0.5
+                a, b = like(a, signed(n - p)) * cost, like(b, signed(n - q)) * cost
+                c, d = like(c, signed(n - r)) * cost, like(d, signed(n - s)) * cost
+            for position in range(n_numeric):
                 start = columns[position] * stride
                 x, at = rows[start + row], start + query
-                p, q = _tally(p, x, table[at]), _tally(q, x, table[at + 1])
-                r, s = _tally(r, x, table[at + 2]), _tally(s, x, table[at + 3])
-            n, cost = len(columns) - n_numeric, caps[columns[n_numeric]] * -0.5
-            a, b = like(a, signed(n - p)) * cost, like(b, signed(n - q)) * cost
-            c, d = like(c, signed(n - r)) * cost, like(d, signed(n - s)) * cost
-        for position in range(n_numeric):
-            start = columns[position] * stride
-            x, at = rows[start + row], start + query
-            a, b = fma(x, table[at], a), fma(x, table[at + 1], b)
-            c, d = fma(x, table[at + 2], c), fma(x, table[at + 3], d)
-        norm = flat(norms, _HALF)[row]
-        a, b = fma(a, -2.0, norm + norms[query]), fma(b, -2.0, norm + norms[query + 1])
-        c, d = fma(c, -2.0, norm + norms[query + 2]), fma(d, -2.0, norm + norms[query + 3])
-        results[row], results[stride + row] = a, b
-        results[2 * stride + row], results[3 * stride + row] = c, d
-    for offset in range(QUERIES):
+                a, b = fma(x, table[at], a), fma(x, table[at + 1], b)
+                c, d = fma(x, table[at + 2], c), fma(x, table[at + 3], d)
+            norm = flat(norms, _HALF)[row]
+            a, b = fma(a, -2.0, norm + norms[query]), fma(b, -2.0, norm + norms[query + 1])
+            c, d = fma(c, -2.0, norm + norms[query + 2]), fma(d, -2.0, norm + norms[query + 3])
+            at = (query - first) * stride + row
+            results[at], results[at + stride] = a, b
+            results[at + 2 * stride], results[at + 3 * stride] = c, d
+    for offset in range(n_queries):
         flat(out, WORD)[offset * stride + n_train] = FAR
 
 

@@ -29,6 +29,7 @@ from fastbandit.kernels.selection.distances import (
 )
 
 DEPTH = 6  # least keys found in one pass
+_CACHED = 100_000  # a base of more numbers leaves the cache, so more queries share a pass
 _SIGN, _CAP, _PEAK = 1, 2, 3  # rows of a layer, counted from its end
 
 
@@ -257,9 +258,12 @@ def predict(
         for row in range(n_train):
             rows[row] = row
 
-        for block in range(first, last, QUERIES):
-            n_queries = QUERIES if block + QUERIES < last else last - block
-            base_distances(table, stride, n_train, block, base, n_numbers, caps, norms, bases)
+        step = QUERIES if n_train * len(base) > _CACHED else 4
+        for block in range(first, last, step):
+            n_queries = step if block + step < last else last - block
+            base_distances(
+                table, stride, n_train, block, n_queries, base, n_numbers, caps, norms, bases
+            )
             for turn in range(n_queries if prunes else 0):
                 pick_seeds(
                     bases[turn * stride :], n_train, n_seeds, _index_mask(n_train), seeds, turn

@@ -38,7 +38,7 @@ class PlainSwarm:
         search = self.q_walk if options.local_search == "q" else self.climb
         for iteration in range(1, options.max_iter + 1):
             tabu.append(reference)
-            starts = [self.place(reference, bee) for bee in range(options.n_bees)]
+            starts = [self.place(reference, bee, iteration) for bee in range(options.n_bees)]
             for subset in (reference, *starts):
                 self.f(subset)
             bees = [max(search(start, iteration), key=self.merit) for start in starts]
@@ -64,8 +64,9 @@ class PlainSwarm:
     def drawn(self):
         return self.nonempty(np.flatnonzero(self.random.random(self.d) < 0.2).tolist())
 
-    def place(self, reference, bee):
-        flip = self.options.flip
+    def place(self, reference, bee, iteration):
+        flip, n_bees = self.options.flip, self.options.n_bees
+        bee = (bee + (iteration - 1) * n_bees) % flip if n_bees < flip else bee
         if bee < flip:
             bits = range(bee, self.d, flip)
         elif bee < 2 * flip:

@@ -155,6 +155,13 @@ def test_any_shape_equals_twin(kind, n, d, k, changes, steps, layout):
     assert_equals_twin(X, y, masks, min(k, n // 2), steps)
 
 
+def test_a_base_too_large_for_the_cache_equals_twin():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(1537, 80)), random.normal(size=1537)
+    cv = [(np.arange(1500), np.arange(1500, 1537))]
+    assert_equals_twin(X, y, near(np.arange(80) < 72, random), 5, cv=cv)
+
+
 def test_votes_with_ties_equal_twin():
     random = np.random.default_rng(0)
     X, y = awkward("ties", random, (300, 8)), random.integers(4, size=300)

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.datasets import load_breast_cancer, load_wine, make_classification
+from sklearn.datasets import load_breast_cancer, load_wine, make_classification, make_regression
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import ShuffleSplit
 
 import fastbandit as fb
@@ -84,10 +85,15 @@ def test_published_settings_find_the_published_optimum_of_wine():
 
 
 def test_learned_flips_beat_random_ones_and_all_flips_on_one_budget():
-    X, y = make_classification(200, 60, n_informative=8, n_redundant=0, random_state=0)
+    X, y = make_regression(300, 120, n_informative=15, random_state=0)
 
     def mean_score(candidates):
-        options = {"candidates": candidates, "max_evaluations": 800}
+        options = {
+            "estimator": Ridge(),
+            "candidates": candidates,
+            "max_features": 15,
+            "max_evaluations": 800,
+        }
         fits = [fb.BeeSwarmSelector(**options, random_state=seed).fit(X, y) for seed in range(8)]
         return np.mean([fit.best_score_ for fit in fits])
 
