@@ -36,14 +36,17 @@ def observe(scales: View, context: View, may_centre: bool) -> bool:
         low, high, count = scale[2], scale[3], scale[4]
         if not any_lane(count < _COUNTED):
             continue
-        # Repeats show the range too, as those of a flag do, unless they are of 0 or of a constant.
-        telling = (value != 0.0) & (high > low) | (value != low) & (value != high)
+        # A repeated extreme says little of the range, unless it is the 1 of a flag.
+        flag = (value != 0.0) & ((low == 0.0) | (high == 0.0))
+        telling = flag | (value != low) & (value != high)
         counts = (count < _TRUSTED) | ((count < _COUNTED) & telling)
         if not any_lane(counts):
             continue
+        # Nor is a range known while it grows, as that of a time or of sorted rows does.
+        settles = (count < _TRUSTED) | (counts & (low <= value) & (value <= high))
         scale[2] = low = where(counts & ((value < low) | (count == 0.0)), value, low)
         scale[3] = high = where(counts & ((value > high) | (count == 0.0)), value, high)
-        scale[4] = count = where(counts, count + 1.0, count)
+        scale[4] = count = where(settles, count + 1.0, count)
         size = maximum(-low, high)
         # A feature that takes the value 0 keeps it, so that sparse rows stay sparse.
         offset = ((low > 0.0) | (high < 0.0)) & may_centre

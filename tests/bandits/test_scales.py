@@ -1,5 +1,7 @@
 """The default logistic policies learn whatever the size of the features."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -63,3 +65,18 @@ def test_a_study_plays_as_the_live_policy_does(options, batch_size):
         policy.update(arms, episode.rewards[turns], contexts)
     scores = episode.posteriors.mean[-1] @ np.append(rows[0], 1)
     assert policy.expected(rows[0]) == pytest.approx(1 / (1 + np.exp(-scores)))
+
+
+def test_a_feature_that_only_grows_does_no_harm():
+    def generate(times, rng, rounds):
+        x = rng.normal(size=rounds)
+        chance = 1 / (1 + np.exp(-x))
+        return np.column_stack([x, times]), np.column_stack([chance, 1 - chance])
+
+    regrets = []
+    for times in np.zeros(2000), np.arange(2000) / 2000, 1.7e9 + 60 * np.arange(2000):
+        world = fb.CustomBandit(functools.partial(generate, times), 2, 2)
+        regrets.append(
+            fb.simulate(fb.ThompsonSamplingLR(), world, 2000, 32).final_regret.mean().item()
+        )
+    assert max(regrets) < 2 * regrets[0]
