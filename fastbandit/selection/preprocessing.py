@@ -86,7 +86,7 @@ class Preprocessed:
 
 def _accepts_its_settings(model: Any) -> bool:
     try:
-        clone(model).fit([[0.0], [1.0]], [0, 1])
+        clone(model).fit([[0.0], [1.0], [2.0], [3.0]], [0, 0, 1, 1])
     except (TypeError, ValueError):
         return False
     return True
