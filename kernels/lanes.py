@@ -172,7 +172,7 @@ def _emit_gather_four(context: Any, builder: Any, signature: Any, values: Any) -
     columns = []
     for j in (0, 2):
         front, back = (
-            unpacked(*parts[i : i + 2], (j, width + j, j + 1, width + j + 1)) for i in (0, 2)
+            unpacked(parts[i], parts[i + 1], (j, width + j, j + 1, width + j + 1)) for i in (0, 2)
         )
         columns += [unpacked(front, back, (i, i + 1, width + i, width + i + 1)) for i in (0, 2)]
     return context.make_tuple(builder, signature.return_type, columns)
