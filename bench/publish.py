@@ -67,7 +67,7 @@ def speed_table(timings: Sequence[Timing]) -> tuple[list[str], list[list[str]]]:
         mean = f"{figure(statistics.geometric_mean(leads))}×"
         rows.append([f"Geometric mean of {len(leads)}", *[""] * len(contenders), mean])
     header = [f"Time per {units.pop()}" if len(units) == 1 else "Time", *contenders, "Speed-up"]
-    if contenders == [OURS]:
+    if contenders == [OURS] or OURS not in contenders:
         return header[:-1], [row[:-1] for row in rows]
     return header, rows
 

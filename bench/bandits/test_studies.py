@@ -65,7 +65,8 @@ def test_thompson(measure, dataset, covariance, shape, contender):
     else:
         work = "{}, {} × {}".format(covariance, *shape)
         env, world = fb.ContextualMAB.random(*shape), batched.LogisticWorld(*shape)
-    options = {"alpha": 1.0, "covariance": covariance, "fit_intercept": shape != (2, 1)}
+    # Every cell has an intercept: with a single weight, XLA makes code three times slower.
+    options = {"alpha": 1.0, "covariance": covariance}
     cell = (measure, "thompson-speed", work)
     if contender == "JAX":
         time_baseline(*cell, contender, batched.Thompson(**options), world, in_mean=True)
@@ -193,11 +194,14 @@ def test_threads(measure, work, shape, buffer_size, episodes, n_jobs):
 
 
 @pytest.mark.cores(2)
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_a_million_episodes_fit_in_500_megabytes():
+    # getrusage would count the memory of the process that started this one.
     script = (
-        "import resource, fastbandit as fb;"
+        "import fastbandit as fb;"
         "fb.simulate(fb.ThompsonSamplingLR(), fb.ContextualMAB(), 2000, 10**6).summary();"
-        "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
-    peak = int(subprocess.check_output([sys.executable, "-c", script]))
-    assert peak < (500e6 if sys.platform == "darwin" else 500e3)
+    kilobytes = int(subprocess.check_output([sys.executable, "-c", script]))
+    print(f"peak: {kilobytes * 1.024e-3:.0f} MB")
+    assert kilobytes * 1024 < 500e6
