@@ -58,4 +58,6 @@ def test_help_lists_the_commands_without_loading_their_libraries():
     arguments = [sys.executable, "-X", "importtime", "-m", "fastbandit", "--help"]
     result = subprocess.run(arguments, capture_output=True, text=True, check=True)
     assert "study" in result.stdout and "select" in result.stdout
-    assert not any(library in result.stderr for library in ("numpy", "numba", "pandas"))
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "click" in imported
+    assert not imported & {"numpy", "numba", "pandas"}
