@@ -21,7 +21,7 @@ def read_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
         other = find_other(y)
         a, b = y.item(0), y.item(other)
         if other >= 0 and (y.dtype.kind != "f" or (a.is_integer() and b.is_integer())):
-            return y, np.array((min(a, b), max(a, b)) if other else (a,), y.dtype)
+            return y, np.array((a, b) if a < b else (b, a) if other else (a,), y.dtype)
     try:
         check_classification_targets(y)
         distinct = np.unique(y)

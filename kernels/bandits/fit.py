@@ -92,10 +92,15 @@ def largest_move(work: Work) -> float:
 def start_at_mean(X: Any, prior: Normal, work: Work) -> None:
     """Set the scores, residuals, curvatures and pull at `work.posterior.mean`."""
     fill(work.scores, 0.0)
+    fill(work.moves, 0.0)
     if dot(work.posterior.mean, work.posterior.mean) != 0.0:
         X.multiply(X, work.posterior.mean, 0, len(work.scores), work.scores)
-    fill(work.moves, 0.0)
-    probe(work, 0.0, 0, len(work.scores))
+        probe(work, 0.0, 0, len(work.scores))
+    else:  # every σ is ½
+        for row in range(0, len(work.scores), WIDTH):
+            weight = flat(work.weights, WIDTH)[row]
+            flat(work.residuals, WIDTH)[row] = weight * (flat(work.rewards, WIDTH)[row] - 0.5)
+            flat(work.curvatures, WIDTH)[row] = weight * 0.25
     copy(work.step, work.posterior.mean)
     add(work.step, -1.0, prior.mean)
     times(prior, work.step, work.pull)

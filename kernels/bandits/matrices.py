@@ -103,6 +103,9 @@ def _multiply_dense(X: Rows, w: View, start: int, stop: int, out: View) -> None:
     n = X.n_features
     intercept = w[n] if len(w) > n else 0.0
     for row in range(start, stop):
+        # Every other line of the next tile, so that memory is not idle until `project` asks.
+        for j in range(0, n, 2 * WIDTH):
+            prefetch(X.values, (row + TILE) * n + j)
         out[row] = dot(w[:n], X.values[row * n :]) + intercept if row < X.n_rows else 0.0
 
 

@@ -20,7 +20,8 @@ _AHEAD = 12  # rows; an arm's lie too far apart for the processor to foresee
 
 def scratch_size(n_rows: int, n_dims: int) -> tuple[int, int]:
     """The size of `scratch`, and the `piece`: how many rows to solve at a time."""
-    piece = min(max(1024, 16 * n_dims), n_rows)  # within the cache, but worth their factors
+    # Within the cache, but worth their factors; columns a power of two apart would collide in it.
+    piece = min(max(512, 16 * n_dims) + 8, n_rows)
     return RULE_SETTINGS + normal_size(n_dims, True) + fit.batch_size(piece, n_dims, True), piece
 
 
