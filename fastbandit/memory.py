@@ -1,8 +1,11 @@
-"""How much memory a job may take."""
+"""How much memory a job may take, and arrays placed for vector instructions."""
 
 import contextlib
+import math
+from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 
@@ -25,3 +28,11 @@ def require_memory(needed: float, job: str, remedy: str) -> int:
             f"{job} needs {needed / 1e9:,.1f} GB and {available / 1e9:,.1f} GB is free; {remedy}"
         )
     return int(available - needed)
+
+
+def aligned(allocate: Callable, shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """`np.zeros` or `np.empty`, starting on a cache line so that no vector straddles two."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = allocate(n_bytes + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + n_bytes].view(dtype).reshape(shape)

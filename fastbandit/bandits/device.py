@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from fastbandit.kernels.bandits import play
+from fastbandit.memory import aligned
 
 if TYPE_CHECKING:
     from fastbandit.bandits.card import Card
@@ -37,10 +38,10 @@ class Device:
         return buffer
 
     def empty(self, shape: tuple[int, int, int], dtype: type) -> Buffer:
-        return _aligned(np.empty, shape, dtype)
+        return aligned(np.empty, shape, dtype)
 
     def zeros(self, shape: tuple[int, int, int], dtype: type) -> Buffer:
-        return _aligned(np.zeros, shape, dtype)
+        return aligned(np.zeros, shape, dtype)
 
     def repeated(self, row: np.ndarray, n_blocks: int, width: int) -> Buffer:
         """A blocks × items × lanes array with `row` in every lane."""
@@ -68,11 +69,3 @@ def open_card() -> "Card":
     from fastbandit.bandits import card
 
     return card.current()
-
-
-def _aligned(allocate: Callable, shape: tuple[int, int, int], dtype: type) -> np.ndarray:
-    """An array that starts on a cache line, so that no vector straddles two."""
-    n_bytes = shape[0] * shape[1] * shape[2] * np.dtype(dtype).itemsize
-    raw = allocate(n_bytes + 64, np.uint8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + n_bytes].view(dtype).reshape(shape)

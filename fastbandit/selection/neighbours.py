@@ -13,6 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from fastbandit.kernels.selection.changes import LANES, plan_changes
 from fastbandit.kernels.selection.distances import QUERIES, STRIP, WORD
 from fastbandit.kernels.selection.neighbours import DEPTH, predict
+from fastbandit.memory import aligned
 from fastbandit.selection.backend import Backend
 from fastbandit.selection.metrics import ClassMetric, ErrorMetric, metric_name
 from fastbandit.selection.preprocessing import Preprocessed, SplitTables, Unsupported, final_model
@@ -133,9 +134,9 @@ class NeighbourScorer(Backend):
         except IndexError:
             pass
         return (
-            _aligned(n_changes * stride),  # the changed columns, side by side
-            _aligned((QUERIES + 1) * stride),  # the base's distances, and the rows' norms
-            _aligned((stride + 1 + 4 * _MOST_CHANGES) * LANES),  # the lanes' distances and reaches
+            _floats(n_changes * stride),  # the changed columns, side by side
+            _floats((QUERIES + 1) * stride),  # the base's distances, and the rows' norms
+            _floats((stride + 1 + 4 * _MOST_CHANGES) * LANES),  # the lanes' distances and reaches
             np.empty(self._k * LANES),  # exact distances, and then the neighbours' targets
             np.empty((self._k + DEPTH) * LANES, dtype=np.uint32),  # the least keys
             np.empty(stride, dtype=np.uint32),  # the rows still in question
@@ -162,7 +163,7 @@ class NeighbourScorer(Backend):
             centre = centres[index] = sample[len(sample) // 2]
             peaks[index] = np.maximum(rows.max(axis=0) - centre, centre - rows.min(axis=0))
         unit = 2.0 ** (_SCALE - np.clip(np.frexp(peaks.max())[1], -400, None))
-        coarse = _aligned(exact.size).reshape(len(splits), len(numeric), self._stride)
+        coarse = _floats(len(splits), len(numeric), self._stride)
         for index, (train, test) in enumerate(splits):
             used = slice(len(train) + len(test))
             coarse[index, :, used] = ((exact[index, used] - centres[index]) * unit).T
@@ -188,10 +189,8 @@ class NeighbourScorer(Backend):
         return _Table(tuple(arrays), int(numeric.sum()), int(offsets[-1]), exact_below, metric)
 
 
-def _aligned(length: int) -> np.ndarray:
-    """Return float32 zeros that start on a cache line, so that no vector straddles two."""
-    array = np.zeros(length + 16, dtype=np.float32)
-    return array[-array.ctypes.data // 4 % 16 :][:length]
+def _floats(*shape: int) -> np.ndarray:
+    return aligned(np.zeros, shape, np.float32)
 
 
 def _is_plain(model: Any, problem: Problem) -> bool:
