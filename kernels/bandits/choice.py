@@ -54,14 +54,6 @@ def ranked(standings: Standings, arm: int, score: Value) -> Standings:
 
 
 @inline
-def leader(scores: View) -> Standings:
-    standings = no_standings(scores)
-    for arm in range(len(scores)):
-        standings = ranked(standings, arm, scores[arm])
-    return standings
-
-
-@inline
 def pick(
     rule: Rule, scores: View, standings: Standings, level: float, settings: View, stream: Stream
 ) -> Value:

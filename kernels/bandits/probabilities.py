@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from fastbandit.kernels.bandits import highest
-from fastbandit.kernels.bandits.choice import Rule, leader
+from fastbandit.kernels.bandits.choice import Rule, no_standings, ranked
 from fastbandit.kernels.bandits.count_rules import BETA_THOMPSON
 from fastbandit.kernels.bandits.layout import RULE_SETTINGS
 from fastbandit.kernels.bandits.live import CLOCK, LANES, settings_in, undispatched
@@ -58,10 +58,12 @@ def _by_trial(
         sums[arm] = 0.0
     n_trials = 0
     while n_trials == 0 or (n_trials < _TRIALS and words[0, 0, 0] != _SEEDS[0, 0]):
+        standings = no_standings(scores)
         for arm in range(n_arms):
             mean, variance = like(scores, means[arm]), like(scores, variances[arm])
             scores[arm] = rule.score(mean, variance, level, settings, stream)
-        best, _, ties = leader(scores)
+            standings = ranked(standings, arm, scores[arm])
+        best, _, ties = standings
         explores = rule.chances(scores, best, ties, level, settings)
         for arm in range(n_arms):
             sums[arm] += scores[arm] if explores else where(scores[arm] == best, 1.0 / ties, 0.0)
