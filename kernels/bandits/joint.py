@@ -35,7 +35,7 @@ def learn_jointly(model: Model, agent: Agent, rows: View, n_rows: int, surveyed:
     earlier, memory = agent.scratch[2 * n_arms :], agent.scratch[2 * n_arms + n_rows :]
     if discount < 1.0:
         memory[LAMBDA] = agent.settings[LAMBDA]
-        memory[DISCOUNT] = max(discount ** float(n_rows), LEAST_KEPT)
+        memory[DISCOUNT] = max(fit.weight_at(discount, n_rows), LEAST_KEPT)
         for arm in range(n_arms):
             model.forget(agent.arms[arm * agent.arm_size :], n_dims, agent.memos, memory)
 
