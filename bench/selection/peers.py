@@ -13,13 +13,21 @@ from sklearn.dummy import DummyClassifier
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.model_selection import cross_val_score
 
-from bench.selection.common import timed
+import fastbandit as fb
+from bench.selection.common import classifier, timed
 
 
 class Run(NamedTuple):
     support: np.ndarray
     scores: np.ndarray  # of each subset, in the order scored
     seconds_each: float
+
+
+def choice(name, X, y, seed):
+    """Return the features that a wrapper chooses for accuracy, and its estimated seconds."""
+    scorer = fb.SubsetScorer(classifier(), X, y, n_jobs=1, random_state=seed)
+    run = {"sequential": sequential, "genetic": genetic}[name](scorer, X, y, "accuracy", seed)
+    return run.support, len(run.scores) * run.seconds_each
 
 
 def sequential(scorer, X, y, scoring, seed):

@@ -8,13 +8,12 @@ import numpy as np
 from sklearn.feature_selection import SelectKBest
 from sklearn.preprocessing import minmax_scale
 
-import fastbandit as fb
 from bench import data
 from bench.publish import duration, write_table
 from bench.selection import common, peers
 from fastbandit.selection.relevance import relieff
 
-REPEATS, WIDE_REPEATS = 1, {"madelon": 3, "prostate": 10}
+REPEATS, WIDE_REPEATS = 3, {"madelon": 3, "prostate": 10}
 
 
 def filter_size(X):
@@ -30,12 +29,6 @@ def k_best(X, y, seed):
     return common.timed(lambda: SelectKBest(k=filter_size(X)).fit(X, y).get_support())
 
 
-def wrapper(name, X, y, seed):
-    scorer = fb.SubsetScorer(common.classifier(), X, y, n_jobs=1, random_state=seed)
-    run = getattr(peers, name)(scorer, X, y, "accuracy", seed)
-    return run.support, len(run.scores) * run.seconds_each
-
-
 def main():
     parser = data.argument_parser(__doc__)
     parser.add_argument("--keep", type=Path, help="a folder that keeps the slow peers' results")
@@ -43,7 +36,7 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     common.compile_kernels()
-    kept = joblib.Memory(options.keep, verbose=0).cache(wrapper)
+    kept = joblib.Memory(options.keep, verbose=0).cache(peers.choice)
     quick = {
         "fastbandit": common.swarm(),
         "All features": common.all_features,

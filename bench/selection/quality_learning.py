@@ -16,7 +16,15 @@ SEARCHES = {
     "exhaustive": {"local_search": "exhaustive"},
 }
 Q_SEEDS = 5
-SEEDS = {"sonar": 10, "ionosphere": 10, "wdbc": 10, "prostate": 10, "madelon": 3, "waveform": 3}
+SEEDS = {
+    "sonar": 100,
+    "ionosphere": 100,
+    "wdbc": 100,
+    "prostate": 100,
+    "madelon": 20,
+    "waveform": 15,
+}
+LONG_SEEDS = dict.fromkeys(["sonar", "ionosphere", "wdbc"], 20)
 
 
 def mean_curve(make, X, y, counts, n_seeds, **options):
@@ -34,15 +42,15 @@ def as_published(folder):
     ]
 
 
-def learned(folder, names, multiple):
+def learned(folder, seeds, multiple):
     """Give all flips `multiple` times the default budget, and see when the filters catch up."""
     rows, shares = [], []
-    for name, X, y in data.available(names, folder):
+    for name, X, y in data.available(seeds, folder):
         searched = 40 if X.shape[1] > 128 else X.shape[1]
         budget = round(multiple * 60 * searched * min(1, (2000 / len(y)) ** 0.5))
         counts = np.arange(1, budget + 1)
         everything, ours, random = (
-            mean_curve(fb.BeeSwarmSelector, X, y, counts, SEEDS[name], candidates=candidates)
+            mean_curve(fb.BeeSwarmSelector, X, y, counts, seeds[name], candidates=candidates)
             for candidates in ("all", "learned", "random")
         )
         needed = [np.searchsorted(curve, everything[-1]) + 1 for curve in (ours, random)]
@@ -86,7 +94,7 @@ def main():
     header = ["Data", "Subsets", "All flips", "Learned", "Random", "Learned needs", "Random needs"]
     if rows := learned(folder, SEEDS, 1):
         write_table("selection-learned", header, rows)
-    if rows := learned(folder, ["sonar", "ionosphere", "wdbc"], 5):
+    if rows := learned(folder, LONG_SEEDS, 5):
         write_table("selection-learned-long", header, rows)
     against_the_papers_swarm(folder)
     if rows := as_published(folder):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fastbandit.kernels.selection import subsets
-from fastbandit.kernels.selection.subsets import NO_FLIP, SIZE
+from fastbandit.kernels.selection.subsets import FLIPS, MOST_FLIPS, SIZE
 
-ITSELF = np.array([NO_FLIP])
+ITSELF = np.empty((1, 0), dtype=np.int64)  # one move, which flips nothing
 
 
 def grown(array: np.ndarray, length: int, fill: float = 0) -> np.ndarray:
@@ -25,7 +25,7 @@ class SubsetCache:
         self._codes = np.random.default_rng(0).integers(2**63, size=len(weights))
         self._counts = np.zeros(2, dtype=np.int64)
         self._slots = np.full(2, -1, dtype=np.int32)
-        self._entries = np.empty((0, 4), dtype=np.int64)
+        self._entries = np.empty((0, FLIPS + MOST_FLIPS), dtype=np.int64)
         self._anchors = np.empty((0, len(weights) // 64 + 1), dtype=np.uint64)
         self.scores, self.sizes = np.empty(0), self._entries[:, SIZE]
         self.best = -1
@@ -33,16 +33,21 @@ class SubsetCache:
     def __len__(self) -> int:
         return self._counts.item(0)
 
-    def locate(self, subset: np.ndarray, flips: np.ndarray, *, insert: bool = True) -> np.ndarray:
-        """Return the entry of each single flip of `subset`, or -1 if new and not to `insert`."""
+    @property
+    def hashes(self) -> tuple[np.ndarray, ...]:
+        """What a kernel needs to tell whether a subset has been met."""
+        return self._slots, self._entries, self._codes
+
+    def locate(self, subset: np.ndarray, moves: np.ndarray, *, insert: bool = True) -> np.ndarray:
+        """Return the entry of each move from `subset`, or -1 if new and not to `insert`."""
         n_entries, n_anchors = self._counts.tolist()
         if n_anchors == len(self._anchors):
             self._anchors = grown(self._anchors, n_anchors + 1)
-        if insert and n_entries + len(flips) > len(self.scores):
-            self._make_room(n_entries + len(flips))
+        if (length := n_entries + insert * len(moves) + 1) > len(self.scores):
+            self._make_room(length)
         table = (self._slots, self._entries, self.scores, self._anchors, self._codes)
-        found = np.empty(len(flips), dtype=np.int64)
-        subsets.locate(table, self._counts, self._weights, subset, flips, insert, found)
+        found = np.empty(len(moves), dtype=np.int64)
+        subsets.locate(table, self._counts, self._weights, subset, moves, insert, found)
         return found
 
     def masks(self, entries: np.ndarray, bits: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Keep every score in a file. A search is deterministic, so replaying it from them resumes it.
 
 The file is an SQLite database: each write is atomic, and costs the same however large it grows.
+Format 1 was written by a search that drew its candidates otherwise, and so may not replay. Its
+scores are then *inherited*: a search takes them all in first, and goes on from the best.
 """
 
 import contextlib
@@ -15,7 +17,7 @@ import numpy as np
 
 from fastbandit.selection.backend import Backend, Results
 
-FORMAT = 1
+FORMAT = 2
 _APPLICATION = int.from_bytes(b"fbss")
 _QUICK_SECONDS = 0.5  # the most work that a compiled scorer leaves unsaved
 
@@ -33,9 +35,12 @@ def saved_seed(path: Any) -> int | None:
 class Checkpointed(Backend):
     """A backend behind a file. `identity` has a digest of each thing that the search depends on."""
 
-    def __init__(self, backend: Backend, path: Any, seed: int, identity: dict[str, str]) -> None:
+    def __init__(
+        self, backend: Backend, path: Any, seed: int, identity: dict[str, str], candidates: str
+    ) -> None:
         super().__init__()
         self._backend, self._path = backend, path
+        self._replays_format_1 = candidates not in ("learned", "random")
         self._header = {**identity, "seed": str(seed)}
         self.name, self.failures = backend.name, backend.failures
 
@@ -50,14 +55,22 @@ class Checkpointed(Backend):
                     f"the checkpoint {self._path} was made with other {' and '.join(others)}: "
                     "delete it, or name another file"
                 )
-            rows = self._file.execute("SELECT subset, score, failure FROM scores")
+            rows = self._file.execute("SELECT subset, score, failure FROM scores ORDER BY rowid")
             self._known = {subset: (score, failure) for subset, score, failure in rows}
+            if _format(self._file) == 1:
+                self._migrate()
+            self._n_inherited = int(_header(self._file, self._path).get("inherited", 0))
             self._unsaved: list[tuple] = []
             self._saved_at = time.monotonic()
             try:
                 yield
             finally:
                 self._save()
+
+    def inherited(self, n_columns: int) -> Iterator[np.ndarray]:
+        """Yield the masks that a search must take in before it starts."""
+        for key in list(self._known)[: self._n_inherited]:
+            yield np.unpackbits(np.frombuffer(key, dtype=np.uint8), count=n_columns).view(bool)
 
     def results(self, masks: np.ndarray) -> Results:
         keys = [row.tobytes() for row in np.packbits(masks, axis=1)]
@@ -92,6 +105,13 @@ class Checkpointed(Backend):
             file.execute("CREATE TABLE scores (subset BLOB, score REAL, failure TEXT)")
             file.executemany("INSERT INTO header VALUES (?, ?)", self._header.items())
 
+    def _migrate(self) -> None:
+        with self._file as file:
+            file.execute("BEGIN")
+            file.execute(f"PRAGMA user_version = {FORMAT}")
+            if not self._replays_format_1:
+                file.execute("INSERT INTO header VALUES ('inherited', ?)", [len(self._known)])
+
     def _save(self) -> None:
         with self._file as file:
             file.executemany("INSERT INTO scores VALUES (?, ?, ?)", self._unsaved)
@@ -111,9 +131,15 @@ def _is_blank(file: sqlite3.Connection) -> bool:
     return file.execute("PRAGMA page_count").fetchone()[0] == 0
 
 
+def _format(file: sqlite3.Connection) -> int:
+    return file.execute("PRAGMA user_version").fetchone()[0]
+
+
 def _header(file: sqlite3.Connection, path: Any) -> dict[str, str]:
     if file.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
         raise ValueError(f"{path} is not a checkpoint of a feature search")
-    if (found := file.execute("PRAGMA user_version").fetchone()[0]) != FORMAT:
-        raise ValueError(f"the checkpoint {path} has format {found}; this version reads {FORMAT}")
+    if not 1 <= (found := _format(file)) <= FORMAT:
+        raise ValueError(
+            f"the checkpoint {path} has format {found}; this version reads up to {FORMAT}"
+        )
     return dict(file.execute("SELECT name, value FROM header"))

@@ -36,7 +36,7 @@ class ExhaustiveSearch:
             batches = [space.swaps(here.subset, unit) for unit in here.subset.nonzero()[0].tolist()]
         best = here
         for subset, flips in batches:
-            if len(entries := self._fitness.of_flips(subset, flips)):
+            if len(entries := self._fitness.of_moves(subset, flips[:, None])):
                 best = max(best, self._fitness.best_of(entries), key=lambda point: point.merit)
         return best
 
@@ -45,7 +45,7 @@ class ExhaustiveSearch:
         space = self._space
         for unit, weight in enumerate(space.weights.tolist()):
             if space.low <= here.size + (-weight if here.subset[unit] else weight) <= space.high:
-                entry = self._fitness.of_flips(here.subset, np.array([unit])).item()
+                entry = self._fitness.of_moves(here.subset, np.array([[unit]])).item()
                 if self._fitness.cache.scores[entry] >= here.score:
                     here = self._fitness.point(entry, flipped(here.subset, unit))
                     yield here

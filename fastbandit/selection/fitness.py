@@ -70,9 +70,9 @@ class Fitness:
         self.budget, self._clock, self.n_evaluations = budget, clock, 0
         self._backend, self.space, self._watch = backend, space, watch
 
-    def of_flips(self, subset: np.ndarray, flips: np.ndarray) -> np.ndarray:
-        """Return the cache's entries for single flips of `subset`, all scored."""
-        entries = self.cache.locate(subset, flips)
+    def of_moves(self, subset: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        """Return the cache's entries, all scored, for moves from `subset`: rows of flips."""
+        entries = self.cache.locate(subset, moves)
         self._score_new()
         return entries
 
@@ -83,17 +83,13 @@ class Fitness:
 
     def point(self, entry: int, subset: np.ndarray | None = None) -> Point:
         if subset is None:
-            subset = self.cache.masks(np.array([entry]), np.arange(self.space.n_units))[0]
+            subset = self.cache.masks(np.array([entry]), self.space.units)[0]
         return Point(subset, entry, self.cache.scores.item(entry), self.cache.sizes.item(entry))
 
     def best_of(self, entries: np.ndarray) -> Point:
         """Return the fittest of `entries`, then the smallest, then the first."""
         order = np.lexsort((self.cache.sizes[entries], -self.cache.scores[entries]))
         return self.point(int(entries[order[0]]))
-
-    def gains(self, entries: np.ndarray, over: Point) -> np.ndarray:
-        """Return how much better each entry scores, and never NaN, though both have failed."""
-        return self.cache.scores[entries] - (over.score if over.score > -np.inf else 0.0)
 
     def _check_time(self) -> None:
         if self.budget.seconds < np.inf and self._clock() > self.budget.seconds:

@@ -7,7 +7,7 @@ import numpy as np
 import sklearn
 from sklearn.linear_model import LinearRegression, Ridge
 
-from fastbandit.kernels.selection.linear import BLOCK, solve, squared_errors
+from fastbandit.kernels.selection.linear import BLOCK, RUN, solve
 from fastbandit.selection.backend import Backend
 from fastbandit.selection.metrics import ABSOLUTE_ERROR, ErrorMetric, metric_name
 from fastbandit.selection.preprocessing import Preprocessed, SplitTables, Unsupported, final_model
@@ -53,18 +53,16 @@ class LinearScorer(Backend):
     def score(self, masks: np.ndarray) -> np.ndarray:
         total: Any = 0.0
         for table, narrowed in self._tables.covering(masks):
-            weights = np.zeros((len(masks), len(table.train), table.train.shape[2]))
-            doubtful = np.empty(weights.shape[:2], dtype=np.bool_)
-            cutoff = _MARGIN * self._cutoff**2
+            sums = np.empty((len(masks), len(table.train)))
+            weights = np.zeros((len(masks) * self._needs_rows, *table.train.shape[:2]))
+            limits = self._penalty, _MARGIN * self._cutoff**2
             n_doubtful = solve(
-                table.train, narrowed, self._penalty, cutoff, table.scratch, weights, doubtful
+                table.train, table.test, narrowed, *limits, table.scratch, weights, sums
             )
-            sums = np.empty(doubtful.shape)
-            if table.metric.is_squared:
-                squared_errors(table.test, weights, sums)
+            doubtful = np.argwhere(np.isnan(sums)) if n_doubtful else ()
             for split, rows in enumerate(table.test_rows):
-                sums[:, split] = np.abs(weights[:, split, : rows.shape[1]] @ rows.T).sum(axis=1)
-            for subset, split in np.argwhere(doubtful) if n_doubtful else ():
+                sums[:, split] = np.abs(weights[:, split] @ rows.T).sum(axis=1)
+            for subset, split in doubtful:
                 sums[subset, split] = self._careful_error(table, split, narrowed[subset])
             total += table.metric.of_sums(sums)
         return total / len(self._data.splits)
@@ -79,15 +77,16 @@ class LinearScorer(Backend):
         kept = values > self._cutoff * values[0]
         gains = values[kept] / (values[kept] ** 2 + self._penalty)
         weights = np.append((triangle[:, -1] @ left[:, kept] * gains) @ right[kept], -1)
-        residuals = (table.test_rows[split] if table.test_rows else test)[
-            :, np.append(mask, True)
-        ] @ weights
+        rows = table.test_rows[split] if table.test_rows else test
+        residuals = rows[:, np.append(mask, True)] @ weights
         return float(residuals @ residuals if table.metric.is_squared else np.abs(residuals).sum())
 
     def _rows(self, number: int, columns: Any) -> tuple[np.ndarray, np.ndarray]:
         train, test = self._data.splits[number]
         targets = self._y[np.concatenate([train, test])]
-        rows = np.column_stack([self._data.rows(number, columns), targets])
+        rows = np.empty((len(targets), len(self._data.columns[columns]) + 1))
+        self._data.rows(number, columns, rows)
+        rows[:, -1] = targets
         if self._centred:
             rows -= rows[0].copy()  # leaves a constant column at exactly zero
             rows -= rows[: len(train)].mean(axis=0)
@@ -98,7 +97,7 @@ class LinearScorer(Backend):
         return 8 * (n_columns + 1) * (4 * (n_columns + 1 + BLOCK) + n_tests)
 
     def _build(self, numbers: range, columns: Any) -> _Table:
-        used = len(np.arange(self._data.values.shape[1])[columns]) + 1
+        used = len(self._data.columns[columns]) + 1
         width = used + BLOCK
         train, test = np.zeros((2, len(numbers), used, width))
         test_rows = []
@@ -110,7 +109,7 @@ class LinearScorer(Backend):
         tests = [self._data.splits[number][1] for number in numbers]
         offsets = np.cumsum([0, *map(len, tests)])
         metric = ErrorMetric(self._metric, self._y[np.concatenate(tests)], offsets)
-        scratch = (np.zeros((width + 2) * width), *np.empty((2, width), dtype=np.int64))
+        scratch = (np.zeros((width + RUN + 2) * width), *np.tile(np.arange(width), (3, 1)))
         return _Table(numbers, columns, train, test, test_rows, {}, metric, scratch)
 
 

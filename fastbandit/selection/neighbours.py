@@ -12,7 +12,8 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from fastbandit.kernels.selection.changes import LANES, plan_changes
 from fastbandit.kernels.selection.distances import QUERIES, STRIP, WORD
-from fastbandit.kernels.selection.neighbours import DEPTH, predict
+from fastbandit.kernels.selection.neighbours import DEPTH, MEAN, SHARE, VOTE, predict
+from fastbandit.kernels.selection.tables import SCALE, coarsen
 from fastbandit.memory import aligned
 from fastbandit.selection.backend import Backend
 from fastbandit.selection.metrics import ClassMetric, ErrorMetric, metric_name
@@ -24,7 +25,6 @@ MAX_ROWS = 1_000_000  # a row's position must fit in the low bits of a float32
 _WORK_PER_CALL = 1e9  # keeps Ctrl-C prompt
 _WORK_FOR_THREADS = 1.5e7
 _MOST_CHANGES = 16  # columns by which subsets may differ from a base that they share
-_SCALE = 40  # float32 values reach 2 to this power, leaving room for their squares either way
 
 
 class _Arrays(NamedTuple):
@@ -61,7 +61,7 @@ class NeighbourScorer(Backend):
         self._k, self._metric = int(model.n_neighbors), metric_name(problem)
         self._n_seeds = -(-self._k // 8) * STRIP
         self._classify = problem.classify
-        self._votes = problem.classify and self._metric != "roc_auc" and self._k > 1
+        self._how = SHARE if self._metric == "roc_auc" else VOTE if problem.classify else MEAN
         self._classes, codes = np.unique(problem.y, return_inverse=True)
         self._targets = (codes if problem.classify else problem.y).astype(np.float64)
         self._data = Preprocessed(problem)
@@ -106,7 +106,7 @@ class NeighbourScorer(Backend):
             table.n_numeric,
             n_layers,
             self._n_seeds,
-            self._votes,
+            self._how,
             table.exact_below,
         )
 
@@ -137,11 +137,11 @@ class NeighbourScorer(Backend):
             _floats(n_changes * stride),  # the changed columns, side by side
             _floats((QUERIES + 1) * stride),  # the base's distances, and the rows' norms
             _floats((stride + 1 + 4 * _MOST_CHANGES) * LANES),  # the lanes' distances and reaches
-            np.empty(self._k * LANES),  # exact distances, and then the neighbours' targets
+            np.empty(2 * self._k * LANES),  # the neighbours' targets, and their exact distances
             np.empty((self._k + DEPTH) * LANES, dtype=np.uint32),  # the least keys
             np.empty(stride, dtype=np.uint32),  # the rows still in question
             np.empty(QUERIES * self._n_seeds, dtype=np.uint32),
-            np.empty(_MOST_CHANGES * LANES, dtype=np.int64),  # where removed columns start
+            np.empty((_MOST_CHANGES + 1) * LANES, dtype=np.int64),  # where removed columns start
             np.empty(2 * (stride // WORD + 1), dtype=np.int64),  # a bit for each row
         )
 
@@ -150,24 +150,19 @@ class NeighbourScorer(Backend):
 
     def _build(self, numbers: range, columns: Any) -> _Table:
         splits = [self._data.splits[number] for number in numbers]
-        numeric = np.arange(self._data.values.shape[1])[columns] < self._data.n_numeric
+        numeric = self._data.columns[columns] < self._data.n_numeric
         exact = np.zeros((len(splits), self._stride, len(numeric)))
-        targets = np.zeros(exact.shape[:2])
-        centres, peaks = np.empty((2, len(splits), len(numeric)))
+        targets, n_rows = np.zeros(exact.shape[:2]), np.empty(len(splits), dtype=np.int64)
         for index, (number, split) in enumerate(zip(numbers, splits, strict=True)):
-            rows = self._data.rows(number, columns)
-            rows[:, ~numeric] *= 2  # so that any two categories differ by more than the cap
-            exact[index, : len(rows)] = rows
-            targets[index, : len(rows)] = self._targets[np.concatenate(split)]
-            sample = np.sort(rows[:: len(rows) // 16 + 1], axis=0)
-            centre = centres[index] = sample[len(sample) // 2]
-            peaks[index] = np.maximum(rows.max(axis=0) - centre, centre - rows.min(axis=0))
-        unit = 2.0 ** (_SCALE - np.clip(np.frexp(peaks.max())[1], -400, None))
+            rows = self._data.rows(number, columns, exact[index])
+            if not numeric[-1]:
+                rows[:, ~numeric] *= 2  # so that any two categories differ by more than the cap
+            n_rows[index] = len(rows)
+            self._targets.take(np.concatenate(split), out=targets[index, : len(rows)])
+        centres, peaks = np.zeros((2, len(splits), len(numeric)))
         coarse = _floats(len(splits), len(numeric), self._stride)
-        for index, (train, test) in enumerate(splits):
-            used = slice(len(train) + len(test))
-            coarse[index, :, used] = ((exact[index, used] - centres[index]) * unit).T
-        caps = np.where(numeric, np.inf, 2 * min(unit, 2.0**_SCALE) ** 2)
+        unit, whole = coarsen(exact, n_rows, centres, peaks, coarse)
+        caps = np.where(numeric, np.inf, 2 * min(unit, 2.0**SCALE) ** 2)
         offsets = np.cumsum([0, *(len(test) for _, test in splits)])
         arrays = _Arrays(
             coarse,
@@ -185,7 +180,7 @@ class NeighbourScorer(Backend):
             else ErrorMetric(self._metric, truth, offsets)
         )
         small = 8 * np.where(numeric, peaks**2, 1).sum(axis=1).max() < 2**24
-        exact_below = 2**24 * unit**2 if small and (exact == exact.round()).all() else 0.0
+        exact_below = 2**24 * unit**2 if small and whole else 0.0
         return _Table(tuple(arrays), int(numeric.sum()), int(offsets[-1]), exact_below, metric)
 
 

@@ -11,6 +11,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
+from fastbandit.kernels.selection.tables import DIVISOR, FACTOR, FILL, OFFSET, SHIFT, transform
 from fastbandit.selection.columns import MAX_CELLS, as_numbers, is_numeric, too_large
 from fastbandit.selection.problem import Problem
 
@@ -41,15 +42,15 @@ class Preprocessed:
         values, numeric = as_numbers(X)
         self.order = None if numeric.all() else np.argsort(~numeric, kind="stable")
         self.values = np.ascontiguousarray(values if self.order is None else values[:, self.order])
-        self.n_numeric = int(numeric.sum())
+        self.values = self.values.view()
+        self.values.flags.writeable = False  # so that a read-only X needs no kernel of its own
+        self.columns, self.n_numeric = np.arange(len(numeric)), int(numeric.sum())
         self.splits = problem.splits
         self._has_gaps = bool(np.isnan(values).any())
         if (self._has_gaps and imputer is None) or too_large(values).any():
             raise Unsupported
-        # Fill, shift, divisor, factor and offset: the scalers' own operations, to the last bit.
         self._maps = np.zeros((len(self.splits), 5, values.shape[1]))
-        self._maps[:, 2:4] = 1
-        self._scales, self._stretches = scaler is not None, isinstance(scaler, MinMaxScaler)
+        self._maps[:, [DIVISOR, FACTOR]] = 1
         if self.n_numeric and (self._has_gaps or scaler is not None):
             with config_context(assume_finite=True):
                 for maps, (train, _) in zip(self._maps, self.splits, strict=True):
@@ -61,27 +62,24 @@ class Preprocessed:
             gaps = np.isnan(rows)
             if gaps.all(axis=0).any() and not imputer.keep_empty_features:
                 raise Unsupported
-            maps[0] = imputer.fit(rows).statistics_
-            rows = np.where(gaps, maps[0], rows)
-        if self._stretches:
-            maps[3], maps[4] = scaler.fit(rows).scale_, scaler.min_
+            maps[FILL] = imputer.fit(rows).statistics_
+            rows = np.where(gaps, maps[FILL], rows)
+        if isinstance(scaler, MinMaxScaler):
+            maps[FACTOR], maps[OFFSET] = scaler.fit(rows).scale_, scaler.min_
         elif scaler is not None:
             scaler.fit(rows)
-            maps[1] = scaler.mean_ if scaler.with_mean else 0
-            maps[2] = scaler.scale_ if scaler.with_std else 1
+            maps[SHIFT] = scaler.mean_ if scaler.with_mean else 0
+            maps[DIVISOR] = scaler.scale_ if scaler.with_std else 1
 
-    def rows(self, split: int, columns: Any) -> np.ndarray:
-        """Return a split's training rows and then its test rows."""
-        fill, shift, divisor, factor, offset = self._maps[split][:, columns]
-        rows = self.values[:, columns].take(np.concatenate(self.splits[split]), axis=0)
-        if self._has_gaps:
-            np.copyto(rows, fill, where=np.isnan(rows))
-        if self._stretches:
-            return rows * factor + offset
-        if self._scales:
-            rows -= shift
-            rows /= divisor
-        return rows
+    def rows(self, split: int, columns: Any, out: np.ndarray | None = None) -> np.ndarray:
+        """Return a split's training rows and then its test rows, in a corner of `out` if given."""
+        rows, columns = np.concatenate(self.splits[split]), self.columns[columns]
+        if out is None:
+            out = np.empty((len(rows), len(columns)))
+        elif out.ndim != 2 or len(out) < len(rows) or out.shape[1] < len(columns):
+            raise ValueError(f"out must hold {len(rows):,} × {len(columns):,}, got {out.shape}")
+        transform(self.values, rows, columns, self._maps[split].take(columns, axis=1), out)
+        return out[: len(rows), : len(columns)]
 
 
 def _accepts_its_settings(model: Any) -> bool:

@@ -7,7 +7,7 @@ from fastbandit.selection.cache import SubsetCache, grown
 
 
 class QTable:
-    """Q(state, action), zero at first. A state is a subset's entry in the cache."""
+    """Q(state, action), zero at first. Both are entries in the cache: an action is its arrival."""
 
     def __init__(self, n_actions: int, rate: float, gamma: float) -> None:
         self._n_actions, self._rate, self._gamma = n_actions, rate, gamma
@@ -24,7 +24,6 @@ class QTable:
         self,
         cache: SubsetCache,
         state: int,
-        actions: np.ndarray,
         arrivals: np.ndarray,
         rule: int,
         origin: float,
@@ -34,18 +33,17 @@ class QTable:
         self._make_room(state)
         table = (self._heads, self._links, self._values)
         known = (cache.scores, cache.sizes, self._barred)
-        return qtable.choose(
-            table, known, state, actions, arrivals, rule, origin, draw, self._merits
-        )
+        self._merits = grown(self._merits, len(arrivals))
+        return qtable.choose(table, known, state, arrivals, rule, origin, draw, self._merits)
 
-    def update(self, state: int, action: int, reward: float, arrival: int) -> None:
+    def update(self, state: int, arrival: int, reward: float) -> None:
         self._make_room(max(state, arrival))
         if self._n_links == len(self._values):
             self._links = grown(self._links, self._n_links + 1)
             self._values = grown(self._values, self._n_links + 1)
         self._n_links = qtable.update(
             (self._heads, self._links, self._values), self._n_links, self._n_actions,
-            state, action, arrival, reward, self._rate, self._gamma,
+            state, arrival, reward, self._rate, self._gamma,
         )  # fmt: skip
 
     def _make_room(self, state: int) -> None:
@@ -54,11 +52,11 @@ class QTable:
             self._barred = grown(self._barred, state + 1)
 
     def items(self) -> dict[tuple[int, int], float]:
-        """Return Q for each (state, action) that has been tried."""
+        """Return Q for each (state, arrival) that has been tried."""
         tried = {}
         for state in np.flatnonzero(self._heads >= 0).tolist():
             link = self._heads[state]
             while link >= 0:
-                tried[state, int(self._links[link, qtable.ACTION])] = float(self._values[link])
+                tried[state, int(self._links[link, qtable.ARRIVAL])] = float(self._values[link])
                 link = self._links[link, qtable.NEXT]
         return tried

@@ -8,6 +8,7 @@ import numpy as np
 from fastbandit.selection import candidates
 from fastbandit.selection.exhaustive_search import ExhaustiveSearch
 from fastbandit.selection.fitness import Fitness, Point, Stop
+from fastbandit.selection.problem import Problem
 from fastbandit.selection.q_search import QSearch
 from fastbandit.selection.settings import Settings
 from fastbandit.selection.swarm import Swarm
@@ -16,28 +17,31 @@ _RESERVE = 0.2  # the largest share of the evaluations that is held back for the
 
 
 class Search:
-    """`ranks` order the units by relevance; `bounded` says that scores lie in [0, 1]."""
+    """`ranks` order the units by relevance."""
 
     def __init__(
         self,
         settings: Settings,
+        problem: Problem,
         fitness: Fitness,
         ranks: np.ndarray | None,
-        bounded: bool,
         random: np.random.Generator,
     ) -> None:
         self.fitness, self._settings = fitness, settings
-        self._candidates = _make_filter(settings, fitness, ranks, random)
+        self._candidates = _make_filter(settings, fitness, ranks, len(problem.y), random)
         self.local_search: Callable[[Point, int], Point]
         if settings.local_search == "exhaustive":
             self.local_search = ExhaustiveSearch(fitness, settings.local_iter)
         else:
+            bounded = problem.is_bounded
             self.local_search = QSearch(settings, fitness, self._candidates, random, bounded)
         self.swarm = Swarm(settings, fitness, self.local_search, random)
 
-    def run(self) -> str:
-        """Search, and return the reason for stopping."""
+    def run(self, inherited: list[np.ndarray]) -> str:
+        """Search, from the best of any `inherited` subsets, and return the reason for stopping."""
         settings, budget = self._settings, self.fitness.budget
+        if inherited and (reason := _until_stopped(lambda: self._inherit(inherited))):
+            return reason
         wanted = settings.descend * settings.n_candidates * self.fitness.space.high
         reserve = int(
             min(math.inf if settings.tolerance else wanted, budget.evaluations * _RESERVE)
@@ -55,23 +59,25 @@ class Search:
         near = np.flatnonzero(cache.scores >= cache.scores[cache.best] - self._settings.tolerance)
         return self.fitness.best_of(near[cache.sizes[near] == cache.sizes[near].min()])
 
+    def _inherit(self, subsets: list[np.ndarray]) -> str:
+        self.fitness.of_subsets(subsets)
+        self.fitness.space.start = self.fitness.point(self.fitness.cache.best).subset
+        return ""
+
     def _shrink(self) -> str:
-        last = -1
+        fitness, last = self.fitness, -1
         while self._settings.tolerance and (point := self.chosen()).entry != last:
-            self.fitness.of_flips(point.subset, self._removals(point))
+            fitness.of_moves(
+                point.subset, fitness.space.removals(point.subset, point.size)[:, None]
+            )
             last = point.entry
         # Bees stay near the best size, which would leave the rest of the Pareto front to chance.
         point = self.chosen()
-        while self._settings.descend and len(flips := self._removals(point)):
-            flips = self._candidates.pick(point.subset, flips)
-            entries = self.fitness.of_flips(point.subset, flips)
-            self._candidates.observe(point.subset, flips, self.fitness.gains(entries, point))
-            point = self.fitness.best_of(entries)
+        while self._settings.descend and len(moves := self._candidates.removals(point)):
+            entries = fitness.of_moves(point.subset, moves)
+            self._candidates.observe(point, moves, entries)
+            point = fitness.best_of(entries)
         return ""
-
-    def _removals(self, point: Point) -> np.ndarray:
-        flips = self.fitness.space.flips(point.subset, point.size)
-        return flips[point.subset[flips]]
 
 
 def _until_stopped(stage: Callable[[], str]) -> str:
@@ -82,12 +88,18 @@ def _until_stopped(stage: Callable[[], str]) -> str:
 
 
 def _make_filter(
-    settings: Settings, fitness: Fitness, ranks: np.ndarray | None, random: np.random.Generator
+    settings: Settings,
+    fitness: Fitness,
+    ranks: np.ndarray | None,
+    n_rows: int,
+    random: np.random.Generator,
 ) -> candidates.AllFlips:
+    if settings.candidates == "learned":
+        return candidates.Learned(fitness, random, settings.n_candidates, n_rows)
     if settings.candidates == "relevant":
         assert ranks is not None
         return candidates.Relevant(fitness, random, settings.n_candidates, ranks)
     if settings.candidates == "differing":
         return candidates.Differing(fitness, random, settings.flip)
-    kinds = {"all": candidates.AllFlips, "random": candidates.Random, "learned": candidates.Learned}
-    return kinds[settings.candidates](fitness, random, settings.n_candidates)
+    kind = candidates.Random if settings.candidates == "random" else candidates.AllFlips
+    return kind(fitness, random, settings.n_candidates)

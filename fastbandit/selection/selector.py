@@ -269,7 +269,7 @@ lookahead, revisit, descend, reward, learning_rate, gamma, epsilon
         backend = make_backend(problem.restricted(space.columns), self.n_jobs, self.on_error)
         if self.checkpoint is not None:
             identity = self._identity(problem, space, settings)
-            backend = Checkpointed(backend, self.checkpoint, seed, identity)
+            backend = Checkpointed(backend, self.checkpoint, seed, identity, settings.candidates)
         counted = budget.evaluations < MAX_EVALUATIONS
         if not (counted or settings.max_iter or min(budget.seconds, budget.patience) < math.inf):
             settings = dataclasses.replace(settings, max_iter=_ITERATIONS_WITHOUT_BUDGET)
@@ -289,11 +289,12 @@ lookahead, revisit, descend, reward, learning_rate, gamma, epsilon
                     raise Stop("callback")
 
         fitness = Fitness(backend, space, budget, clock, watch)
-        search = Search(settings, fitness, ranks, problem.is_bounded, random)
+        search = Search(settings, problem, fitness, ranks, random)
         total = budget.evaluations if counted else None
         bar = progress_bar(total, self.progress, "Scoring", " subsets")
         with bar, backend.working(), clock.without_compiling():
-            return problem, search, backend, search.run()
+            saved = backend.inherited(len(space.bits)) if isinstance(backend, Checkpointed) else ()
+            return problem, search, backend, search.run([space.subset_of(mask) for mask in saved])
 
     def _identity(self, problem: Problem, space: Space, settings: Settings) -> dict[str, str]:
         """Budgets are left out, so that a search that ran out of one can be taken further."""

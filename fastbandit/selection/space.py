@@ -80,14 +80,18 @@ class Space:
         self.bits = units.bits[self.columns]
         self.n_units = len(self.weights)
         self.low, self.high = max(least - self.n_fixed, 0), most - self.n_fixed
-        self._all = np.arange(self.n_units)
+        self.units = np.arange(self.n_units)
         self._heaviest = int(self.weights.max(initial=1))
         if self.high < 0:
             raise ValueError(f"{self.n_fixed} features must stay, but max_features is {most}")
-        if self.low > self.high or self._packed(self._all) is None:
+        if self.low > self.high or self._packed(self.units) is None:
             raise ValueError(
                 f"no subset has from {least} to {most} features under the given constraints"
             )
+
+    def subset_of(self, mask: np.ndarray) -> np.ndarray:
+        """Return the units that a mask over `columns` holds."""
+        return np.isin(self.units, self.bits[mask])
 
     def size(self, subset: np.ndarray) -> int:
         return int(self.weights @ subset)
@@ -95,11 +99,15 @@ class Space:
     def flips(self, subset: np.ndarray, size: int) -> np.ndarray:
         """Return the units whose flip leaves the subset within the limits."""
         if self.low + self._heaviest <= size <= self.high - self._heaviest:
-            return self._all
+            return self.units
         if self._heaviest == 1 and self.low < size == self.high:
             return subset.nonzero()[0]
         sizes = np.where(subset, size - self.weights, size + self.weights)
         return ((self.low <= sizes) & (sizes <= self.high)).nonzero()[0]
+
+    def removals(self, subset: np.ndarray, size: int) -> np.ndarray:
+        """Return the members whose removal leaves the subset within the limits."""
+        return (subset & (size - self.weights >= self.low)).nonzero()[0]
 
     def swaps(self, subset: np.ndarray, unit: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the subset without `unit`, and the other units that may take its place."""
@@ -126,7 +134,7 @@ class Space:
     def _packed(self, order: np.ndarray) -> np.ndarray | None:
         """Return some subset within the limits, if there is one, by the sums groups can reach."""
         if self._heaviest == 1:
-            return np.isin(self._all, order[: self.low]) if self.low <= self.n_units else None
+            return np.isin(self.units, order[: self.low]) if self.low <= self.n_units else None
         last_unit = np.full(min(self.high, self.low + self._heaviest) + 1, -1)
         last_unit[0] = self.n_units
         for unit in order.tolist():

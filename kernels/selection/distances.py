@@ -142,36 +142,45 @@ def shortlist(
     An added column only moves a row away, so only the removed ones need looking at. `starts`,
     `terms` and `words` are scratch space.
     """
-    reach, n_removed, plain = like(reaches, 0.0), 0, True
+    reach, n_removed, n_removers, capped = like(reaches, 0.0), 0, 0, False
     for lane in range(LANES):
         before = n_removed
         for layer in range(n_layers):
             column = -changes[group + lane, layer] - 1
             if column >= 0:
                 at = 4 * n_removed
-                starts[n_removed] = column * stride
+                starts[LANES + n_removed] = column * stride
                 terms[at], terms[at + 1] = table[column * stride + query], caps[column]
-                terms[at + 2], terms[at + 3] = reaches[lane], n_removed > before
-                plain &= (n_removed == before) & (caps[column] == np.inf)
+                terms[at + 2] = reaches[lane]
+                capped |= caps[column] < np.inf
                 n_removed += 1
+        starts[np.uintp(n_removers)] = n_removed  # where this subset's columns end
+        n_removers += n_removed > before
         if n_removed == before:
             reach = maximum(reach, reaches[lane])
 
-    columns, distances = flat(table, WORD), flat(base, WORD)
-    if plain:  # each subset removes one column of numbers, or none
+    if n_removed == n_removers and not capped:  # each removes one column of numbers, or none
+        columns = flat(table, WORD)
         for row in range(0, n_train, WORD):
             limit = like(columns, reach)
             for i in range(n_removed):
-                gap = columns[starts[i] + row] - terms[4 * i]
+                gap = columns[starts[LANES + i] + row] - terms[4 * i]
                 limit = maximum(limit, fma(gap, gap, terms[4 * i + 2]))
-            words[np.uintp(row) // WORD] = packed(distances[row] <= limit)
+            words[np.uintp(row) // WORD] = packed(flat(base, WORD)[row] <= limit)
     else:
-        for row in range(0, n_train, WORD):
-            limit, removed = like(columns, reach), like(columns, 0.0)
-            for i in range(n_removed):
-                gap = columns[starts[i] + row] - terms[4 * i]
-                # The last factor is 1 while one subset's columns go on, and 0 at the next one's.
-                removed = fma(removed, terms[4 * i + 3], minimum(gap * gap, terms[4 * i + 1]))
-                limit = maximum(limit, removed + terms[4 * i + 2])
-            words[np.uintp(row) // WORD] = packed(distances[row] <= limit)
+        strips, word = flat(table, STRIP), 0
+        for row in range(0, n_train, STRIP):
+            limits, first = like(strips, reach), 0
+            for remover in range(n_removers):
+                own = like(strips, terms[4 * first + 2])
+                for i in range(first, starts[remover]):
+                    gaps = strips[starts[np.uintp(LANES + i)] + row] - terms[4 * i]
+                    if capped:
+                        own += minimum(gaps * gaps, terms[4 * i + 1])
+                    else:
+                        own = fma(gaps, gaps, own)
+                limits, first = maximum(limits, own), starts[remover]
+            within = packed(flat(base, STRIP)[row] <= limits)
+            word = word | within << STRIP if row & STRIP else within
+            words[np.uintp(row) // WORD] = word
     return _list_bits(words, (n_train + WORD - 1) // WORD, rows)

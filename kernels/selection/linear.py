@@ -8,21 +8,11 @@ Nothing is ever downdated, so no error builds up.
 import numpy as np
 
 from fastbandit.kernels.jit import inline, kernel
-from fastbandit.kernels.lanes import View, flat, fma, like, total
+from fastbandit.kernels.lanes import Value, View, flat, fma, like
 
 BLOCK = 16
-_RUN = 8
+RUN = 8  # subsets whose coefficients lie side by side
 _LEAST_PIVOT = 1e-6  # of a column's own variance; below it too many digits are lost
-
-
-@inline
-def _dot(left: View, right: View, start: int, stop: int) -> float:
-    """The sum of products from `start`, whose terms must be zero from `stop` on."""
-    a, b = flat(left, BLOCK), flat(right, BLOCK)
-    products = like(a, 0.0)
-    for at in range(start, stop, BLOCK):
-        products = fma(a[at], b[at], products)
-    return total(products)
 
 
 @inline
@@ -59,43 +49,70 @@ def _eliminate(
     return pivot if sound else np.inf if variance == 0.0 else 0.0
 
 
+@inline
+def _order_columns(masks: np.ndarray, first: int, last: int, order: np.ndarray) -> tuple[int, int]:
+    """List the columns that all of a run hold, those that some do, and the target.
+
+    Return how many are of the first kind, and how many in all.
+    """
+    n_shared = n_used = 0
+    for shared in range(1, -1, -1):
+        n_shared = n_used
+        for column in range(masks.shape[1]):
+            holders = 0
+            for subset in range(first, last):
+                holders += masks[subset, column]
+            order[n_used] = column
+            n_used += holders > 0 and (holders == last - first) == shared
+    order[n_used] = masks.shape[1]
+    return n_shared, n_used + 1
+
+
+@inline
+def _weighted_sum(row: View, places: np.ndarray, start: int, stop: int, solutions: View) -> Value:
+    """Σ row[places[i]]·solution[i] from `start`, for a run. The solutions are 0 at `stop`."""
+    lanes = flat(solutions, RUN)
+    even = odd = like(lanes, 0.0)
+    for at in range(start, stop, 2):  # two sums keep the processor busy
+        even = fma(lanes[at * RUN], row[places[np.uintp(at)]], even)
+        odd = fma(lanes[(at + 1) * RUN], row[places[np.uintp(at + 1)]], odd)
+    return even + odd
+
+
 @kernel
 def solve(
     train: np.ndarray,
+    test: np.ndarray,
     masks: np.ndarray,
     penalty: float,
     cutoff: float,
     scratch: tuple,
     out: np.ndarray,
-    doubtful: np.ndarray,
+    errors: np.ndarray,
 ) -> int:
-    """Write to `out`, subsets × splits × width and zero, the coefficients and -1 for the target.
+    """Fit each subset on each split, and write to `errors` its sum of squares on the test rows.
 
-    Set `doubtful[subset, split]` if a column nearly depends on others, or if a pivot is below
-    `cutoff` times the subset's total variance, and return how many are set.
-    `scratch` is a square of that width, two more rows
-    of it, and two rows of integers.
+    `out`, subsets × splits × (d + 1), gets the coefficients and -1 for the target, unless it is
+    empty. It must be zero on entry. An error is NaN if a column nearly depends on others, or if a
+    pivot is below `cutoff` times the subset's total variance; the result says how many are.
+
+    `scratch` is a square of the width with RUN + 2 more rows, two rows of integers, and one that
+    counts from 0.
     """
-    floats, order, positions = scratch
+    floats, order, positions, in_turn = scratch
     n_columns, width = masks.shape[1], train.shape[2]
     factor, n_doubtful = flat(floats, 1), 0
-    inverses, solution = factor[width * width :], factor[(width + 1) * width :]
-    for first in range(0, len(masks), _RUN):
-        last = first + _RUN if first + _RUN < len(masks) else len(masks)
-        n_shared = n_used = 0
-        for shared in range(1, -1, -1):
-            n_shared = n_used
-            for column in range(n_columns):
-                holders = 0
-                for subset in range(first, last):
-                    holders += masks[subset, column]
-                order[n_used] = column
-                n_used += holders > 0 and (holders == last - first) == shared
-        order[n_used] = n_columns
-        n_used += 1
+    inverses, solutions = factor[width * width :], factor[(width + 1) * width :]
+    lanes, sums = flat(solutions, RUN), solutions[RUN * width :]
+    for first in range(0, len(masks), RUN):
+        last = first + RUN if first + RUN < len(masks) else len(masks)
+        n_shared, n_used = _order_columns(masks, first, last, order)
+        order[n_used] = 0
 
         for split in range(len(train)):
             products = flat(train, 1)[split * (n_columns + 1) * width :]
+            for position in range(n_used + 1):
+                lanes[position * RUN] = -1.0 if position == n_used - 1 else 0.0
             shared_pivot, shared_variance = np.inf, 0.0
             for subset in range(first, last):
                 depth = 0 if subset == first else n_shared
@@ -113,33 +130,27 @@ def solve(
                         depth += 1
                         if depth == n_shared:
                             shared_pivot, shared_variance = least, variance
-                doubtful[subset, split] = least <= cutoff * variance
-                n_doubtful += doubtful[subset, split]
-                for at in range(n_used + BLOCK - 1):
-                    solution[at] = 0.0
-                solution[n_used - 1] = out[subset, split, n_columns] = -1.0
-                for row in range(depth - 1, -1, -1):
-                    position = positions[row]
-                    rest = _dot(factor[row * width :], solution, position + 1, n_used)
-                    solution[position] = out[subset, split, order[position]] = -rest * inverses[row]
+                doubtful = least <= cutoff * variance
+                errors[subset, split] = np.nan if doubtful else 0.0
+                n_doubtful += doubtful
+                own = solutions[subset - first :]
+                for row in range(depth - 1, n_shared - 1, -1):
+                    rest = 0.0
+                    for at in range(positions[row] + 1, n_used):
+                        rest = fma(factor[row * width + at], own[at * RUN], rest)
+                    own[positions[row] * RUN] = -rest * inverses[row]
+            for row in range(n_shared - 1, -1, -1):
+                rests = _weighted_sum(factor[row * width :], in_turn, row + 1, n_used, solutions)
+                lanes[row * RUN] = -rests * inverses[row]
+
+            products, squares = flat(test, 1)[split * (n_columns + 1) * width :], like(lanes, 0.0)
+            for position in range(n_used):
+                along, weight = products[order[position] * width :], lanes[position * RUN]
+                others = _weighted_sum(along, order, position + 1, n_used, solutions)
+                squares = fma(weight, fma(weight, along[order[position]], 2 * others), squares)
+            flat(sums, RUN)[0] = squares
+            for subset in range(first, last):
+                errors[subset, split] += sums[subset - first] if sums[subset - first] > 0.0 else 0.0
+                for position in range(n_used if len(out) else 0):
+                    out[subset, split, order[position]] = solutions[position * RUN + subset - first]
     return n_doubtful
-
-
-@kernel
-def squared_errors(test: np.ndarray, coefficients: np.ndarray, out: np.ndarray) -> None:
-    """Write to `out`, subsets × splits, the sum of squared errors on the test rows."""
-    n_rows, width = test.shape[1], test.shape[2]
-    for split in range(len(test)):
-        products = flat(flat(test, 1)[split * n_rows * width :], BLOCK)
-        for subset in range(len(out)):
-            weights = flat(coefficients, 1)[(subset * len(test) + split) * width :]
-            blocks = flat(weights, BLOCK)
-            errors = like(blocks, 0.0)
-            for row in range(n_rows):
-                if weights[row] != 0.0:
-                    along = like(blocks, 0.0)
-                    for at in range(0, n_rows, BLOCK):
-                        along = fma(products[row * width + at], blocks[at], along)
-                    errors = fma(along, weights[row], errors)
-            error = total(errors)
-            out[subset, split] = error if error > 0.0 else 0.0

@@ -9,8 +9,8 @@ distance K of a true distance D over s columns, with u = 2⁻²⁴, has |K − D
   the terms later removed.
 
 So a row whose K is above `_reach` of the k-th least K is farther than all k. Where any other row
-is within that reach, the rows within it are compared exactly. Small whole numbers need none of
-this, since float32 holds their distances exactly.
+is within that reach and could change the prediction, the rows within it are compared exactly. Small
+whole numbers need none of this, since float32 holds their distances exactly.
 """
 
 import numpy as np
@@ -28,6 +28,7 @@ from fastbandit.kernels.selection.distances import (
     squared_norms,
 )
 
+VOTE, SHARE, MEAN = range(3)  # of classes; of the second of two classes; of numbers
 DEPTH = 6  # least keys found in one pass
 _CACHED = 100_000  # a base of more numbers leaves the cache, so more queries share a pass
 _SIGN, _CAP, _PEAK = 1, 2, 3  # rows of a layer, counted from its end
@@ -128,11 +129,19 @@ def _lane_distances(
     layers: View,
     n_layers: int,
     stride: int,
+    capped: bool,
     out: View,
 ) -> None:
-    """Write each lane's distances to `rows[:count]`: the base's, changed by one layer at a time."""
-    values, results = flat(layers, LANES), flat(out, LANES)
-    for layer in range(n_layers):
+    """Write each lane's distances to `rows[:count]`: the base's, changed by layer after layer."""
+    values, results, done = flat(layers, LANES), flat(out, LANES), 0
+    if n_layers > 1 and not capped:  # two layers in one pass, as learned moves have
+        a, b, done = values[query * LANES], values[(stride + query) * LANES], 2
+        p, q = values[(stride - _SIGN) * LANES], values[(2 * stride - _SIGN) * LANES]
+        for position in range(count):
+            row = np.intp(rows[position])
+            gap, other = values[row * LANES] - a, values[(stride + row) * LANES] - b
+            results[position * LANES] = fma(gap * p, gap, fma(other * q, other, like(a, base[row])))
+    for layer in range(done, n_layers):
         start, end = layer * stride, (layer + 1) * stride
         own = values[(start + query) * LANES]
         sign, cap = values[(end - _SIGN) * LANES], values[(end - _CAP) * LANES]
@@ -159,31 +168,28 @@ def _exact_distance(
 
 
 @inline
-def _insert(
-    distance: float, position: int, nearest: np.ndarray, keys: np.ndarray, lane: int, k: int
-) -> None:
-    """Put a row among the k nearest so far, after any that are as near."""
-    if distance < nearest[k - 1]:
-        rank = k - 1
-        while rank > 0 and distance < nearest[rank - 1]:
-            nearest[rank] = nearest[rank - 1]
-            keys[rank * LANES + lane] = keys[(rank - 1) * LANES + lane]
-            rank -= 1
-        nearest[rank], keys[rank * LANES + lane] = distance, position
+def _insert(distance: float, target: float, nearest: View, targets: View, k: int) -> None:
+    """Put a row among one lane's k nearest so far, after any that are as near."""
+    at = (k - 1) * LANES
+    if distance < nearest[at]:
+        while at > 0 and distance < nearest[at - LANES]:
+            nearest[at], targets[at] = nearest[at - LANES], targets[at - LANES]
+            at -= LANES
+        nearest[at], targets[at] = distance, target
 
 
 @inline
-def _combine(targets: View, k: int, votes: bool) -> Value:
-    """Each lane's commonest target, or the least of those that tie, if `votes`; else its mean."""
+def _combine(targets: View, k: int, how: int) -> Value:
+    """Each lane's commonest target, or the least of those that tie, for a VOTE; else its mean."""
     values = flat(targets, LANES)
     result = most = like(values, 0.0)
-    if not votes:
+    if how != VOTE or k == 1:
         for rank in range(k):
             result += values[rank * LANES]
         return result / k if k > 1 else result
     for rank in range(k):
-        label, count = values[rank * LANES], like(values, 0.0)
-        for other in range(rank, k):
+        label, count = values[rank * LANES], like(values, 1.0)
+        for other in range(rank + 1, k):
             count += where(values[other * LANES] == label, like(values, 1.0), 0.0)
         count -= label * 2.0**-32
         result, most = where(count > most, label, result), maximum(count, most)
@@ -191,30 +197,57 @@ def _combine(targets: View, k: int, votes: bool) -> Value:
 
 
 @inline
+def _n_dissenters(
+    distances: View, rows: np.ndarray, count: int, reach: Value, labels: View, prediction: Value
+) -> Value:
+    """How many rows within each lane's reach are not of its predicted class."""
+    values = flat(distances, LANES)
+    dissenters, predicted = like(bits_of(reach), 0), like(reach, prediction)
+    for position in range(count):
+        dissents = (values[position * LANES] <= reach) & (predicted != labels[rows[position]])
+        dissenters = where(dissents, dissenters + 1, dissenters)
+    return dissenters
+
+
+@inline
 def _settle(
-    precise: View,
+    exact: tuple,
     query: int,
-    subset: int,
+    group: int,
     count: int,
-    distances: View,
     reach: Value,
+    lanes: int,
     plan: tuple,
     scratch: tuple,
     settings: tuple,
 ) -> None:
-    """Replace one subset's keys by the positions of its exact neighbours, among those in reach."""
+    """Replace the targets of `lanes` by those of their exact neighbours, among those in reach."""
+    (precise, labels), k, n_numeric = exact, settings[0], settings[1]
     members, sizes, n_columns = plan[1], plan[2], plan[3].shape[1]
-    nearest, keys, rows = scratch[3], scratch[4], scratch[5]
-    k, n_numeric, lane = settings[0], settings[1], subset % LANES
+    distances, targets, rows = flat(scratch[2], LANES), flat(scratch[3], 1), scratch[5]
+    nearest = targets[k * LANES :]
     for rank in range(k):
-        nearest[rank] = np.inf
-    for position in range(count):
-        if abs(distances[position * LANES + lane]) <= reach:
-            own, other = query * n_columns, rows[position] * n_columns
-            exact = _exact_distance(precise, own, other, members, subset, sizes[subset], n_numeric)
-            _insert(exact, position, nearest, keys, lane, k)
-            if nearest[k - 1] == 0.0:
-                break
+        flat(nearest, LANES)[rank * LANES] = np.inf
+    for first in range(0, count, 8):
+        reached = 0  # a bit for each lane and each of eight rows
+        for offset in range(8 if first + 8 < count else count - first):
+            within = packed(distances[(first + offset) * LANES] <= reach) & lanes
+            reached |= within << (offset * LANES)
+        while reached:
+            bit = np.uintp(lowest_bit(reached))
+            reached &= reached - 1
+            row, lane = (
+                np.intp(rows[np.uintp(first) + bit // np.uintp(LANES)]),
+                np.intp(bit % np.uintp(LANES)),
+            )
+            own, other, subset = query * n_columns, row * n_columns, group + lane
+            distance = _exact_distance(
+                precise, own, other, members, subset, sizes[np.uintp(subset)], n_numeric
+            )
+            _insert(distance, labels[row], nearest[lane:], targets[lane:], k)
+        lanes &= packed(flat(nearest, LANES)[(k - 1) * LANES] > 0.0)  # nothing beats a duplicate
+        if not lanes:
+            break
 
 
 @kernel
@@ -234,7 +267,7 @@ def predict(
     coarse, exact, targets, all_peaks, all_caps, n_trains, offsets = tables
     base, changes = plan[0], plan[3]
     all_layers, all_bases, floats, nearest, keys, rows, seeds, starts, words = scratch
-    k, n_numeric, n_layers, n_seeds, votes, exact_below = settings
+    k, n_numeric, n_layers, n_seeds, how, exact_below = settings
     n_columns, stride, n_terms = coarse.shape[1], coarse.shape[2], len(base) + n_layers
     caps, least, neighbours = flat(all_caps, 1), flat(keys, LANES), flat(nearest, 1)
     bases, distances = flat(all_bases, 1), flat(floats, 1)
@@ -282,7 +315,15 @@ def predict(
                     # A first round over the seeds alone bounds how far the neighbours can be.
                     for final in range(0 if prunes else 1, 2):
                         _lane_distances(
-                            around, rows, count, query, layers, n_layers, stride, distances
+                            around,
+                            rows,
+                            count,
+                            query,
+                            layers,
+                            n_layers,
+                            stride,
+                            n_numeric < n_columns,
+                            distances,
                         )
                         index_mask = _index_mask(count)
                         _least_keys(distances, count, k, index_mask, keys)
@@ -297,15 +338,27 @@ def predict(
                     rounded = number_of(least[(k - 1) * LANES]) >= exact_below / (index_mask + 1)
                     doubtful = packed(rounded & (number_of(least[k * LANES]) <= reach))
                     doubtful &= (1 << n_lanes) - 1 if count > k else 0
-                    while doubtful:
-                        lane = lowest_bit(doubtful)
-                        doubtful &= doubtful - 1
-                        _settle(
-                            precise, query, group + lane, count, distances, reaches[lane],
-                            plan, scratch, settings,
-                        )  # fmt: skip
                     for at in range(k * LANES):
                         neighbours[at] = labels[rows[np.uintp(keys[at] & index_mask)]]
-                    flat(nearest, LANES)[0] = _combine(neighbours, k, votes)
+                    prediction = _combine(neighbours, k, how)
+                    if doubtful and how != MEAN:
+                        dissenters = _n_dissenters(
+                            distances, rows, count, reach, labels, prediction
+                        )
+                        doubtful &= packed(dissenters > ((k - 1) // 2 if how == VOTE else 0))
+                    if doubtful:
+                        _settle(
+                            (precise, labels),
+                            query,
+                            group,
+                            count,
+                            reach,
+                            doubtful,
+                            plan,
+                            scratch,
+                            settings,
+                        )
+                        prediction = _combine(neighbours, k, how)
+                    flat(nearest, LANES)[0] = prediction
                     for lane in range(n_lanes):
                         out[np.uintp(group + lane), np.uintp(query - to_row)] = neighbours[lane]

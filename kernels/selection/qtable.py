@@ -1,7 +1,8 @@
 """Action values by (subset, action), zero until tried.
 
-A subset is known by its entry in the table of subsets. `heads[subset]` starts a chain through
-`links`, whose rows are (action, next link or -1); `values` holds each link's Q.
+A subset is known by its entry in the table of subsets, and an action by the entry that it
+arrives at. `heads[subset]` starts a chain through `links`, whose rows are (arrival, next link or
+-1); `values` holds each link's Q.
 """
 
 import math
@@ -10,14 +11,14 @@ import numpy as np
 
 from fastbandit.kernels.jit import inline, kernel
 
-ACTION, NEXT = range(2)
+ARRIVAL, NEXT = range(2)
 AT_RANDOM, BY_Q, LOOKAHEAD = range(3)  # the last takes the highest Q + fitness
 
 
 @inline
-def _find(heads: np.ndarray, links: np.ndarray, state: int, action: int) -> int:
+def _find(heads: np.ndarray, links: np.ndarray, state: int, arrival: int) -> int:
     link = heads[state]
-    while link >= 0 and links[link, ACTION] != action:
+    while link >= 0 and links[link, ARRIVAL] != arrival:
         link = links[link, NEXT]
     return link
 
@@ -35,7 +36,6 @@ def choose(
     table: tuple,
     known: tuple,
     state: int,
-    actions: np.ndarray,
     arrivals: np.ndarray,
     rule: int,
     origin: float,
@@ -51,9 +51,9 @@ def choose(
     heads, links, values = table
     scores, sizes, barred = known
     best, least, ties = -np.inf, 0.0, 0
-    for position in range(len(actions)):
+    for position in range(len(arrivals)):
         arrival, value, size = arrivals[position], 0.0, 0.0
-        link = -1 if rule == AT_RANDOM else _find(heads, links, state, actions[position])
+        link = -1 if rule == AT_RANDOM else _find(heads, links, state, arrival)
         if link >= 0:
             value = values[link]
         if rule == LOOKAHEAD:
@@ -65,7 +65,7 @@ def choose(
             best, least, ties = value, size, 0
         ties += value == best and size == least
     skip = int(draw * ties)
-    for position in range(len(actions)):
+    for position in range(len(arrivals)):
         if merits[position, 0] == best and merits[position, 1] == least:
             if skip == 0:
                 return position
@@ -79,7 +79,6 @@ def update(
     n_links: int,
     n_actions: int,
     state: int,
-    action: int,
     arrival: int,
     reward: float,
     rate: float,
@@ -96,10 +95,10 @@ def update(
         link = links[link, NEXT]
     if tried < n_actions and future < 0.0:
         future = 0.0
-    link = _find(heads, links, state, action)
+    link = _find(heads, links, state, arrival)
     if link < 0:
         link = n_links
-        links[link, ACTION], links[link, NEXT] = action, heads[state]
+        links[link, ARRIVAL], links[link, NEXT] = arrival, heads[state]
         heads[state], values[link] = link, 0.0
         n_links += 1
     values[link] = (1.0 - rate) * values[link] + rate * (reward + gamma * future)

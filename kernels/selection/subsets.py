@@ -1,7 +1,7 @@
 """An open-addressing table of subsets, which numbers each in the order first seen.
 
-Nearly every subset is one flip away from another, so an entry holds the number of an *anchor*,
-a multi-word bitmask, and the bit flipped. That takes the same few bytes at any width.
+Nearly every subset is one *move*, of one flip or two, away from another. So an entry holds the
+number of an *anchor*, a multi-word bitmask, and the bits flipped: the same few bytes at any width.
 
 A table is (slots, entries, scores, anchors, codes). `slots` holds entry numbers or -1, and its
 length is a power of two. A subset's hash is the XOR of its members' `codes`.
@@ -13,15 +13,29 @@ import numpy as np
 
 from fastbandit.kernels.jit import inline, kernel
 
-HASH, ANCHOR, FLIP, SIZE = range(4)
+MOST_FLIPS = 2  # in a move, which is a row of distinct bits padded with NO_FLIP
 NO_FLIP = -1
+HASH, ANCHOR, SIZE, FLIPS = range(4)
 ALWAYS, NEVER = -1, -2  # stand for the bit of a column that no flip changes
 DIGITS = 12
 
 
 @inline
-def _word(anchors: np.ndarray, anchor: int, flip: int, index: int) -> np.uint64:
-    return anchors[anchor, index] ^ (np.uint64(flip >> 6 == index) << np.uint64(flip & 63))
+def _word(entries: np.ndarray, anchors: np.ndarray, entry: int, index: int) -> np.uint64:
+    word = anchors[entries[entry, ANCHOR], index]
+    for at in range(FLIPS, FLIPS + MOST_FLIPS):
+        flip = entries[entry, at]
+        word ^= np.uint64(flip >> 6 == index) << np.uint64(flip & 63)
+    return word
+
+
+@inline
+def has_hash(slots: np.ndarray, entries: np.ndarray, code: int) -> bool:
+    """Whether any entry has this hash: all but certainly, whether its subset is in the table."""
+    slot = code & (len(slots) - 1)
+    while slots[slot] >= 0 and entries[slots[slot], HASH] != code:
+        slot = (slot + 1) & (len(slots) - 1)
+    return slots[slot] >= 0
 
 
 @kernel
@@ -30,14 +44,14 @@ def locate(
     counts: np.ndarray,
     weights: np.ndarray,
     subset: np.ndarray,
-    flips: np.ndarray,
+    moves: np.ndarray,
     insert: bool,
     found: np.ndarray,
 ) -> None:
-    """Put in `found` the entry for each flip of `subset`: new ones if `insert`, or else -1.
+    """Put in `found` the entry for each move from `subset`: new ones if `insert`, or else -1.
 
-    `counts` holds the numbers of entries and anchors. There must be room for one more anchor,
-    and for an entry per flip. A subset's size is the sum of its members' `weights`.
+    `counts` holds the numbers of entries and anchors. There must be room for one more anchor, and
+    for one more entry than are inserted. A subset's size is the sum of its members' `weights`.
     """
     slots, entries, scores, anchors, codes = table
     known, anchor = counts[0], counts[1]
@@ -48,31 +62,27 @@ def locate(
         anchors[anchor, bit >> 6] |= np.uint64(subset[bit]) << np.uint64(bit & 63)
         code ^= codes[bit] * subset[bit]
         size += weights[bit] * subset[bit]
-    for position in range(len(flips)):
-        flip = flips[position]
-        wanted, new_size = code, size
-        if flip != NO_FLIP:
-            wanted ^= codes[flip]
-            new_size += -weights[flip] if subset[flip] else weights[flip]
-        slot = wanted & (len(slots) - 1)
+    for move in range(len(moves)):
+        new = counts[0]  # written in the first free entry, which is kept only if it is needed
+        entries[new, HASH], entries[new, ANCHOR], entries[new, SIZE] = code, anchor, size
+        for at in range(MOST_FLIPS):
+            flip = entries[new, FLIPS + at] = moves[move, at] if at < moves.shape[1] else NO_FLIP
+            if flip != NO_FLIP:
+                entries[new, HASH] ^= codes[flip]
+                entries[new, SIZE] += -weights[flip] if subset[flip] else weights[flip]
+        slot = entries[new, HASH] & (len(slots) - 1)
         while slots[slot] >= 0:
-            entry = slots[slot]
-            if entries[entry, HASH] == wanted:
-                same = True
-                for index in range(anchors.shape[1]):
-                    theirs = _word(anchors, entries[entry, ANCHOR], entries[entry, FLIP], index)
-                    same &= theirs == _word(anchors, anchor, flip, index)
-                if same:
-                    break
+            old = np.intp(slots[slot])
+            same = entries[old, HASH] == entries[new, HASH]
+            for index in range(anchors.shape[1] if same else 0):
+                same &= _word(entries, anchors, old, index) == _word(entries, anchors, new, index)
+            if same:
+                break
             slot = (slot + 1) & (len(slots) - 1)
         if insert and slots[slot] < 0:
-            entry = counts[0]
-            entries[entry, HASH], entries[entry, ANCHOR] = wanted, anchor
-            entries[entry, FLIP], entries[entry, SIZE] = flip, new_size
-            scores[entry] = np.nan
-            slots[slot] = entry
+            slots[slot], scores[new] = new, np.nan
             counts[0] += 1
-        found[position] = slots[slot]
+        found[move] = slots[slot]
     counts[1] += counts[0] > known
 
 
@@ -92,14 +102,16 @@ def unpack(
 ) -> None:
     """Write each `wanted` entry as a boolean row of `out`, whose column j shows `bits[j]`."""
     for row in range(len(wanted)):
-        anchor, flip = entries[wanted[row], ANCHOR], entries[wanted[row], FLIP]
+        index, word = -1, np.uint64(0)
         for column in range(len(bits)):
             bit = bits[column]
             if bit < 0:
                 out[row, column] = bit == ALWAYS
-            else:
-                word = _word(anchors, anchor, flip, bit >> 6)
-                out[row, column] = (word >> np.uint64(bit & 63)) & np.uint64(1)
+                continue
+            if bit >> 6 != index:
+                index = bit >> 6
+                word = _word(entries, anchors, wanted[row], index)
+            out[row, column] = (word >> np.uint64(bit & 63)) & np.uint64(1)
 
 
 @kernel

@@ -3,6 +3,8 @@
 It draws random numbers in the same order as the product, and has no limit on size.
 """
 
+import math
+
 import numpy as np
 from sklearn.model_selection import cross_val_score
 
@@ -14,12 +16,15 @@ def cross_validated(estimator, X, y, splits):
 class PlainSwarm:
     """`options` has a selector's attributes; `score` takes a frozenset of columns."""
 
-    def __init__(self, score, n_features, options, ranks=None, random=None):
+    def __init__(self, score, n_features, options, ranks=None, random=None, n_rows=0):
         self.score, self.d, self.options, self.ranks = score, n_features, options, ranks
         self.random = random or np.random.default_rng(options.random_state)
         self.scores, self.q, self.epsilon, self.visited = {}, {}, options.epsilon, set()
         self.sums, self.counts = np.zeros(n_features), np.zeros(n_features)
         self.typical_sum = self.typical_count = 0.0
+        self.most_flips = 2 if n_rows < 1000 else 1
+        if options.candidates == "learned":
+            self.normals = self.random.standard_normal(4096 + n_features)
 
     def f(self, subset):
         if subset not in self.scores:
@@ -98,39 +103,73 @@ class PlainSwarm:
         options, stood_on, length = self.options, [subset], self.options.local_iter
         for _ in range(length * (min(length, iteration // length + 1) if options.lookahead else 1)):
             self.visited.add(subset)
-            actions = self.candidates(subset)
+            actions = self.moves(subset)
             explores, draw = self.random.random() < self.epsilon, self.random.random()
             self.epsilon -= 0.0001
             looks = options.lookahead and not explores
             if looks:
-                new = [action for action in actions if subset ^ {action} not in self.scores]
-                self.learn(subset, {a: self.f(subset ^ {a}) - self.f(subset) for a in new})
-            actions = [a for a in actions if options.revisit or subset ^ {a} not in self.visited]
+                new = [action for action in actions if subset ^ {*action} not in self.scores]
+                self.learn(subset, {a: self.f(subset ^ {*a}) - self.f(subset) for a in new})
+            actions = [a for a in actions if options.revisit or subset ^ {*a} not in self.visited]
             if not actions:
                 break
             if not explores:
-                values = {action: (self.q.get((subset, action), 0.0), 0) for action in actions}
+                values = {a: (self.q.get(subset, {}).get(subset ^ {*a}, 0.0), 0) for a in actions}
                 for action in actions if looks else ():
-                    score, smallness = self.merit(subset ^ {action})
+                    score, smallness = self.merit(subset ^ {*action})
                     values[action] = values[action][0] + score, smallness
                 actions = [action for action in actions if values[action] == max(values.values())]
             action = actions[int(draw * len(actions))]
-            self.update(subset, action)
-            stood_on.append(subset := subset ^ {action})
+            self.update(subset, subset ^ {*action})
+            stood_on.append(subset := subset ^ {*action})
         return stood_on
 
-    def update(self, subset, action):
-        options, arrival = self.options, subset ^ {action}
+    def update(self, subset, arrival):
+        options = self.options
         before, after = self.f(subset), self.f(arrival)
         if options.reward == "accuracy" or after > before:
             reward = after
         elif after < before:
             reward = after - before
         else:
-            reward = after / 2 if len(arrival) < len(subset) else -after / 2
-        future = max(self.q.get((arrival, other), 0.0) for other in range(self.d))
-        old, rate = self.q.get((subset, action), 0.0), options.learning_rate
-        self.q[subset, action] = (1 - rate) * old + rate * (reward + options.gamma * future)
+            reward = after / 2 * np.sign(len(subset) - len(arrival))
+        tried = list(self.q.get(arrival, {}).values())
+        future = max(tried + [0.0] * (self.d - len(tried)))
+        old, rate = self.q.setdefault(subset, {}).get(arrival, 0.0), options.learning_rate
+        self.q[subset][arrival] = (1 - rate) * old + rate * (reward + options.gamma * future)
+
+    def moves(self, subset):
+        if self.options.candidates != "learned":
+            return [(action,) for action in self.candidates(subset)]
+        new = []
+        for draw in self.random.random((self.options.n_candidates, self.most_flips)):
+            if move := self.sampled_move(subset, draw, {subset ^ {*move} for move in new}):
+                new.append(move)
+        return new + [(a,) for a in self.flips(subset) if subset ^ {a} in self.scores]
+
+    def expected_gain(self, subset, action):
+        return self.sums[action] / (self.counts[action] + 0.5) * (-1 if action in subset else 1)
+
+    def sampled_move(self, subset, draw, taken):
+        def is_new(*flips):
+            arrival = subset ^ {*flips}
+            return arrival and arrival not in self.scores and arrival not in taken
+
+        normals = self.normals[int(draw[0] * 4096) :]
+        handicap = math.log((self.d - len(subset) + 1) / (len(subset) + 1)) / 2
+        gains = [
+            self.expected_gain(subset, action)
+            - handicap * (action not in subset)
+            + normals[action] / math.sqrt(self.counts[action] + 0.5)
+            for action in range(self.d)
+        ]
+        first, *rest = order = sorted(range(self.d), key=lambda action: -gains[action])
+        if self.most_flips == 1:
+            return next(((action,) for action in order if is_new(action)), None)
+        single = (first,) if is_new(first) else None
+        if single and draw[1] >= 0.95:
+            return single
+        return next(((first, action) for action in rest if is_new(first, action)), single)
 
     def candidates(self, subset):
         options, flips = self.options, self.flips(subset)
@@ -149,21 +188,20 @@ class PlainSwarm:
                 for a in flips
             }
             return sorted(flips, key=waits.get)[: options.n_candidates]
-        gains = {}
-        for action in flips:
-            count = self.counts[action] + 0.5
-            mean = self.sums[action] / count * (-1 if action in subset else 1)
-            gains[action] = mean + self.random.standard_normal() / np.sqrt(count)
         known = [action for action in flips if subset ^ {action} in self.scores]
-        new = sorted(set(flips) - set(known), key=gains.get, reverse=True)
-        return new[: options.n_candidates] + known
+        new = self.random.permutation([action for action in flips if action not in known])
+        return new[: options.n_candidates].tolist() + known
 
     def learn(self, subset, gains):
         if self.options.candidates != "learned" or not gains:
             return
         self.typical_sum = sum(map(abs, gains.values()), 0.9 * self.typical_sum)
         self.typical_count = 0.9 * self.typical_count + len(gains)
-        for action, gain in gains.items():
-            gain = np.clip(gain * self.typical_count / (self.typical_sum or 1), -3, 3)
-            self.sums[action] = 0.7 * self.sums[action] + (-gain if action in subset else gain)
-            self.counts[action] = 0.7 * self.counts[action] + 1
+        for move, gain in gains.items():
+            surprise = np.clip(gain * (self.typical_count / (self.typical_sum or 1)), -3, 3)
+            for action in move:
+                surprise -= self.expected_gain(subset, action)
+            for action in move:
+                own = self.expected_gain(subset, action) + surprise / len(move)
+                self.sums[action] = 0.7 * self.sums[action] + (-own if action in subset else own)
+                self.counts[action] = 0.7 * self.counts[action] + 1

@@ -1,15 +1,18 @@
 """A search that is killed, and fitted again."""
 
 import functools
+import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import BaseEstimator
 from sklearn.datasets import load_wine
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import f1_score, make_scorer
@@ -113,6 +116,51 @@ def test_other_data_or_settings_are_refused(data, tmp_path):
     assert path.read_bytes() == saved
 
 
+class Tally(BaseEstimator):
+    """Scores the columns' own values, so that a saved score is the same on any machine."""
+
+    fits = 0
+
+    def fit(self, X, y):
+        Tally.fits += 1
+        return self
+
+    def score(self, X, y):
+        return float(np.sum(X[0] * 37 % 11 - 4) + np.prod(X[0] % 3 + 1) % 5)
+
+
+def tallied(path, **options):
+    Tally.fits = 0
+    X, y = np.tile(np.arange(20.0), (4, 1)), np.array([0.5, 1.5, 2.5, 3.5])
+    options |= {"cv": [([0, 1], [2, 3])], "random_state": 0, "n_jobs": 1, "checkpoint": path}
+    return fb.BeeSwarmSelector(Tally(), keep=[3], feature_groups=[[5, 9]], **options).fit(X, y)
+
+
+def format_1(name, folder):
+    return shutil.copy(Path(__file__).with_name(f"{name}_format_1.db"), folder)
+
+
+def test_every_score_of_a_format_1_file_counts(tmp_path):
+    path = format_1("learned", tmp_path)
+    with sqlite3.connect(path) as file:
+        count, best = file.execute("SELECT count(*), max(score) FROM scores").fetchone()
+    same = tallied(path, max_evaluations=count)
+    assert (Tally.fits, same.n_evaluations_, same.best_score_) == (0, count, best)
+
+    further = tallied(path, max_evaluations=count + 100)
+    assert Tally.fits == further.n_evaluations_ - count > 50
+    assert further.best_score_ > best
+    assert tallied(path, max_evaluations=count + 100).history_.equals(further.history_)
+    assert Tally.fits == 0
+
+
+def test_a_format_1_search_over_all_flips_ends_as_it_would_have(tmp_path):
+    options = {"candidates": "all", "descend": False, "max_evaluations": 200}
+    whole = tallied(None, **options)
+    assert tallied(format_1("all", tmp_path), **options).history_.equals(whole.history_)
+    assert Tally.fits == 200 - 40
+
+
 def test_digests_tell_functions_and_objects_apart():
     def looped(value):
         thing = SimpleNamespace(value=value)
@@ -140,10 +188,10 @@ def test_other_files_are_refused_and_left_alone(data, tmp_path):
     text.write_text("a,b\n1,2\n")
     fitted(*data, checkpoint=newer)
     with sqlite3.connect(newer) as file:
-        file.execute("PRAGMA user_version = 2")
+        file.execute("PRAGMA user_version = 3")
     for path, message in [
         (text, "cannot serve"),
-        (newer, "format 2"),
+        (newer, "format 3"),
         (tmp_path / "a/b", "cannot"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold, LeaveOneOut, ShuffleSplit, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -162,13 +163,27 @@ def test_a_base_too_large_for_the_cache_equals_twin():
     assert_equals_twin(X, y, near(np.arange(80) < 72, random), 5, cv=cv)
 
 
-def test_votes_with_ties_equal_twin():
+@pytest.mark.parametrize("kind", ["ties", "tenths", "duplicates"])
+@pytest.mark.parametrize(("k", "n_classes"), [(1, 2), (2, 2), (4, 4), (5, 2), (5, 3), (9, 2)])
+def test_votes_with_ties_equal_twin(kind, k, n_classes):
+    random = np.random.default_rng(k)
+    X = awkward(kind, random, (300, 8))
+    # Mostly one class near each row, so that some ties can change a vote and others cannot.
+    y = np.where(random.random(300) < 0.75, X[:, 0] > 0, random.integers(n_classes, size=300))
+    repeated = [(random.integers(300, size=250), np.arange(100))]
+    masks = near(np.arange(8) < 3, random, changes=2)
+    scores = fb.SubsetScorer(KNeighborsClassifier(k), X, y, cv=repeated)(masks)
+    np.testing.assert_allclose(scores, subset_scores(StableClassifier(k), X, y, repeated, masks))
+
+
+def test_shares_of_votes_with_ties_equal_twin():
     random = np.random.default_rng(0)
-    X, y = awkward("ties", random, (300, 8)), random.integers(4, size=300)
-    repeated = [(random.integers(300, size=250), np.arange(40))]
-    masks = near(np.arange(8) < 3, random)
-    scores = fb.SubsetScorer(KNeighborsClassifier(4), X, y, cv=repeated)(masks)
-    np.testing.assert_allclose(scores, subset_scores(StableClassifier(4), X, y, repeated, masks))
+    X = awkward("tenths", random, (300, 6))
+    y = np.where(random.random(300) < 0.8, X[:, 0] > 0, random.integers(2, size=300))
+    train, test, masks = np.arange(200), np.arange(200, 300), near(np.arange(6) < 4, random)
+    shares = [StableRegressor().fit(X[train][:, m], y[train]).predict(X[test][:, m]) for m in masks]
+    scorer = fb.SubsetScorer(KNeighborsClassifier(), X, y, cv=[(train, test)], scoring="roc_auc")
+    np.testing.assert_allclose(scorer(masks), [roc_auc_score(y[test], row) for row in shares])
 
 
 def test_no_drift_after_100_000_flips():

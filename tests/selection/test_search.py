@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import ShuffleSplit
 
 import fastbandit as fb
-from fastbandit.selection.cache import ITSELF, SubsetCache
+from fastbandit.selection.cache import SubsetCache
 from fastbandit.selection.qtable import QTable
 from fastbandit.selection.relevance import rank_features, relieff
 from tests.reference import selection_scores
@@ -27,7 +27,7 @@ def assert_same_search(selector, X, y, score=None):
     random = np.random.default_rng(selector.random_state)
     ranks = rank_features(problem, random)[0] if selector.candidates == "relevant" else None
     score = score or (lambda subset: scorer(np.isin(np.arange(d), list(subset))))
-    twin = PlainSwarm(score, d, selector, ranks, random)
+    twin = PlainSwarm(score, d, selector, ranks, random, len(y))
     best = twin.run()
 
     masks = cache.masks(np.arange(len(cache)), np.arange(d))
@@ -37,7 +37,8 @@ def assert_same_search(selector, X, y, score=None):
     assert subsets[search.chosen().entry] == best
     if selector.local_search == "q":
         items = search.local_search.table.items().items()
-        assert {(subsets[state], action): q for (state, action), q in items} == twin.q
+        expected = {(state, to): q for state, row in twin.q.items() for to, q in row.items()}
+        assert {(subsets[state], subsets[to]): q for (state, to), q in items} == expected
 
 
 @pytest.mark.parametrize(
@@ -66,6 +67,12 @@ def test_search_equals_twin(options, d):
 def test_search_over_several_words_equals_twin():
     X, y = make_classification(60, 140, random_state=0)
     options = {"candidates": "learned", "max_iter": 2, "local_iter": 4, "random_state": 0}
+    assert_same_search(fb.BeeSwarmSelector.published(**options), X, y)
+
+
+def test_learned_single_flips_on_many_rows_equal_twin():
+    X, y = make_classification(1000, 30, random_state=0)
+    options = {"candidates": "learned", "max_iter": 2, "n_bees": 2, "random_state": 0}
     assert_same_search(fb.BeeSwarmSelector.published(**options), X, y)
 
 
@@ -120,8 +127,8 @@ def test_cache_numbers_subsets_as_a_dict_does(d, seed, collide):
     if collide:
         cache._codes %= 2
     for _ in range(30):
-        flips = np.append(random.integers(d, size=6), ITSELF)
-        masks = subset ^ (flips[:, None] == np.arange(d))
+        flips = np.array([random.choice(d + 2, 2, replace=False) - 2 for _ in range(7)]).clip(-1)
+        masks = subset ^ (flips[..., None] == np.arange(d)).any(axis=1)
         known = [numbers.get(mask.tobytes(), -1) for mask in masks]
         assert cache.locate(subset, flips, insert=False).tolist() == known
         entries = cache.locate(subset, flips)
@@ -133,7 +140,7 @@ def test_cache_numbers_subsets_as_a_dict_does(d, seed, collide):
 
 def test_scores_equal_but_for_summation_tie_and_the_smaller_subset_wins():
     cache = SubsetCache(np.ones(3, dtype=np.int64))
-    entries = cache.locate(np.array([True, True, False]), np.array([2, 0]))
+    entries = cache.locate(np.array([True, True, False]), np.array([[2], [0]]))
     cache.store(entries, np.array([0.1 + 0.2 + 0.3, 0.3 + 0.2 + 0.1]))
     assert cache.scores[:2].tolist() == [0.6, 0.6]
     assert cache.best == entries[1]
@@ -141,11 +148,11 @@ def test_scores_equal_but_for_summation_tie_and_the_smaller_subset_wins():
 
 def test_bellman_update_by_hand():
     table = QTable(n_actions=2, rate=0.5, gamma=0.5)
-    table.update(5000, 0, -1.0, 1)
-    table.update(1, 0, 1.0, 5000)  # the untried action there is worth 0
-    table.update(5000, 1, -3.0, 1)
-    table.update(1, 0, 1.0, 5000)  # now both are tried, and the best is worth -0.5
-    assert table.items() == {(5000, 0): -0.5, (5000, 1): -1.375, (1, 0): 0.625}
+    table.update(5000, 1, -1.0)
+    table.update(1, 5000, 1.0)  # the untried action there is worth 0
+    table.update(5000, 2, -3.0)
+    table.update(1, 5000, 1.0)  # now both are tried, and the best is worth -0.5
+    assert table.items() == {(5000, 1): -0.5, (5000, 2): -1.5, (1, 5000): 0.625}
 
 
 @QUICK
