@@ -130,7 +130,7 @@ def _write(study: Study, out: Path) -> None:
     write_csv(study.compare(), out / "compare.csv", index=True)
     pictures: list[tuple[str, Callable, tuple[float, float]]] = [
         ("regret", study.plot, regret.figure_size(study)),
-        ("final_regret", study.plot_final_regret, final_regret.figure_size(len(study.names))),
+        ("final_regret", study.plot_final_regret, final_regret.figure_size(study.names)),
     ]
     if grid.is_sweep(study.policies):
         size = heat_map.figure_size(grid.find_grid(study.policies, None, None))

@@ -11,6 +11,7 @@ from PIL import Image
 from scipy import special, stats
 
 import fastbandit as fb
+from fastbandit.bandits.plots import canvas
 from fastbandit.bandits.plots.grid import is_sweep
 from fastbandit.cli.study import command
 
@@ -237,6 +238,23 @@ def test_one_axes_is_split_and_two_are_used(episode):
     assert list(episode.plot_posterior(figure.subplots())) == figure.axes
     pair = Figure().subplots(2)
     assert list(episode.plot_posterior(pair)) == list(pair)
+
+
+@pytest.mark.parametrize("labels", [["red", "green", "blue"], [2, 0, 1]])
+def test_the_animation_shows_arms_by_their_labels(labels, tmp_path):
+    world = fb.DatasetBandit(np.eye(3), [0, 1, 2], labels=labels)
+    episode = fb.simulate({"it": fb.ThompsonSamplingLR()}, world, 20, 1).episode("it")
+    choices, *_ = episode.animate(tmp_path / "a.gif", arms=labels[:1], frames=1, dpi=20)
+    assert choices.get_yticklabels()[0].get_text().endswith(str(labels[0]))
+
+
+def test_long_decimals_are_cut_only_as_far_as_they_stay_apart():
+    assert canvas.labels(["T(a=0.16681005372)", "v1.23456789", 0.12345]) == [
+        "T(a=0.167)",
+        "v1.23456789",
+        "0.12345",
+    ]
+    assert canvas.labels([0.12341111111, 0.12342222222]) == ["0.12341", "0.12342"]
 
 
 def test_the_animation_ends_at_the_last_posterior(episode, tmp_path):

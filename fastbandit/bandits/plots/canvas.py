@@ -1,11 +1,14 @@
 """Axes, colours and labels that all the pictures share."""
 
+import functools
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib import pyplot, rcParams
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 
 from fastbandit.checks import whole_number
@@ -13,8 +16,10 @@ from fastbandit.text import for_plot
 
 SIZE = (7.0, 4.2)
 MOST_COLOURS = 10
+MOST_BESIDE_GREY = 7  # the eighth of matplotlib's colours is grey too
 GREY = (0.72, 0.72, 0.72)
 _LONGEST_LABEL = 64
+_LONG_DECIMAL = re.compile(r"(?<![\w.])\d+\.\d{7,}(e[-+]\d+)?(?![\w.])")
 
 Size = tuple[float, float]
 Colour = tuple[float, float, float]
@@ -52,6 +57,20 @@ def label(value: object) -> str:
     """A user's name as plain text, with the middle of a very long one left out."""
     text, half = str(value), _LONGEST_LABEL // 2
     return for_plot(text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}")
+
+
+def labels(values: Iterable[object]) -> list[str]:
+    """`label` for each, with long decimals as short as will still tell them apart."""
+    texts = list(map(str, values))
+    for digits in range(3, 12):
+        short = [_LONG_DECIMAL.sub(functools.partial(_rounded, digits), text) for text in texts]
+        if len(set(short)) == len(set(texts)):
+            return list(map(label, short))
+    return list(map(label, texts))
+
+
+def _rounded(digits: int, decimal: re.Match) -> str:
+    return f"{float(decimal[0]):.{digits}g}"
 
 
 def colours(members: Sequence[int], n_all: int) -> list[Colour]:
@@ -95,6 +114,14 @@ def feature_name(feature: int, n_features: int) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def grey_lines(ax: Axes, x: np.ndarray, curves: np.ndarray, name: str) -> None:
+    """Draw the columns of `curves`, if any, behind the others and under one name."""
+    if curves.size:
+        lines = [np.column_stack([x, curve]) for curve in curves.T]
+        ax.add_collection(LineCollection(lines, colors=GREY, lw=0.6, zorder=0, label=name))
+        ax.autoscale_view()
 
 
 def legend(ax: Axes, **options: Any) -> None:

@@ -11,8 +11,9 @@ from fastbandit.bandits.plots import canvas
 _MOST_ROWS = 100
 
 
-def figure_size(n_policies: int) -> canvas.Size:
-    return 8.0, max(3.2, 1.6 + 0.16 * min(n_policies, _MOST_ROWS), 0.6 * min(n_policies, 9) + 1.4)
+def figure_size(names: list[str]) -> canvas.Size:
+    width = max(8.0, 5.0 + 0.075 * max(map(len, canvas.labels(names))))
+    return width, max(3.2, 1.6 + 0.16 * min(len(names), _MOST_ROWS), 0.6 * min(len(names), 9) + 1.4)
 
 
 def plot_final_regret(regrets: Mapping[str, np.ndarray], ax: Axes | None, policies: Any) -> Axes:
@@ -25,7 +26,8 @@ def plot_final_regret(regrets: Mapping[str, np.ndarray], ax: Axes | None, polici
         title += f": the best {len(chosen)} of {len(names):,}" if len(chosen) < len(names) else ""
     few = len(chosen) <= canvas.MOST_COLOURS
     colours = canvas.colours(chosen if few else [0] * len(chosen), len(names) if few else 1)
-    ax = canvas.axes(ax, figure_size(len(chosen)))
+    shown = [names[index] for index in chosen]
+    ax = canvas.axes(ax, figure_size(shown))
 
     marks = np.array([np.quantile(samples[index], (0, 0.5, 0.99, 1)) for index in chosen])
     lowest, median, tail, highest = marks.T
@@ -47,7 +49,7 @@ def plot_final_regret(regrets: Mapping[str, np.ndarray], ax: Axes | None, polici
     ):
         size = (8 if marker == "|" else 4.5) * (1 if few else 0.7)
         ax.plot(values, floors, marker, color="black", mfc=fill, ms=size, label=name)
-    canvas.name_rows(ax, [canvas.label(names[index]) for index in chosen])
+    canvas.name_rows(ax, canvas.labels(shown))
     ax.set(xlabel="final regret", xlim=(0, None))
     canvas.title_and_key(ax, title)
     return ax

@@ -27,7 +27,7 @@ _MOST_TICKS, _MOST_NUMBERED_COLUMNS, _MOST_NUMBERED_ROWS = 40, 14, 30
 
 
 def figure_size(grid: Grid) -> canvas.Size:
-    width = 2.6 + 0.07 * max(map(len, grid.rows)) + 0.55 * min(len(grid.columns), 14)
+    width = 2.6 + 0.07 * max(map(len, canvas.labels(grid.rows))) + 0.55 * min(len(grid.columns), 14)
     return max(width, 6.0), max(1.5 + 0.36 * min(len(grid.rows), 24), 2.4)
 
 
@@ -82,4 +82,4 @@ def _number_cells(ax: Axes, image: AxesImage, table: np.ndarray) -> None:
 
 def _ticks(names: list[str]) -> tuple[range, list[str]]:
     places = range(0, len(names), math.ceil(len(names) / _MOST_TICKS) or 1)
-    return places, [canvas.label(names[place]) for place in places]
+    return places, canvas.labels(names)[:: places.step]

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 
 from fastbandit.bandits.plots import canvas
 from fastbandit.bandits.study import Study
@@ -16,7 +15,7 @@ _USUAL_QUANTILES = (0.1, 0.9)
 def figure_size(study: Study) -> canvas.Size:
     """Wider when the legend stands beside the axes."""
     width, height = canvas.SIZE
-    longest = max(len(canvas.label(name)) for name in study.names)
+    longest = max(map(len, canvas.labels(study.names)))
     return width + (0.07 * longest if len(study.names) > 6 else 0), height
 
 
@@ -24,27 +23,19 @@ def plot_regret(study: Study, ax: Axes | None, band: Any, policies: Any) -> Axes
     chosen = canvas.positions("policy", study.names if policies is None else policies, study.names)
     rounds, middle, edges, title = _curves(study, band)
     ax = canvas.axes(ax, figure_size(study))
-    named = chosen
-    if policies is None:
-        named = canvas.leading(-middle[-1], _most_named(len(chosen)))
+    named, names = chosen, canvas.labels(study.names)
+    if policies is None and len(chosen) > canvas.MOST_COLOURS:
+        named = canvas.leading(-middle[-1], canvas.MOST_BESIDE_GREY)
     for index, colour in zip(named, canvas.colours(named, len(study.names)), strict=True):
-        ax.plot(rounds, middle[:, index], color=colour, label=canvas.label(study.names[index]))
+        ax.plot(rounds, middle[:, index], color=colour, label=names[index])
         if edges is not None:
             ax.fill_between(rounds, *edges[..., index], color=colour, alpha=0.2, linewidth=0)
-    if others := sorted(set(chosen) - set(named)):
-        lines = [np.column_stack([rounds, middle[:, index]]) for index in others]
-        name = f"{len(others):,} with more regret"
-        ax.add_collection(LineCollection(lines, colors=canvas.GREY, lw=0.6, zorder=0, label=name))
-        ax.autoscale_view()
+    others = sorted(set(chosen) - set(named))
+    canvas.grey_lines(ax, rounds, middle[:, others], f"{len(others):,} with more regret")
     ax.set(ylabel="cumulative regret", ylim=(0, None), title=title)
     canvas.round_axis(ax, 0, study.rounds)
     canvas.legend(ax, loc="upper left")
     return ax
-
-
-def _most_named(n_policies: int) -> int:
-    # The eighth of matplotlib's colours is grey, like the lines that have no name.
-    return n_policies if n_policies <= canvas.MOST_COLOURS else 7
 
 
 def _curves(study: Study, band: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, str]:
