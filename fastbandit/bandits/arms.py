@@ -31,7 +31,7 @@ class Labels(list):
 
 
 class ArmSet:
-    """The arms in order, and those that were removed. It never changes."""
+    """The arms in order, which never change, and those that were removed."""
 
     def __init__(self, arms: Arms, removed: Iterable[Hashable] = ()) -> None:
         self.labels = Labels(_checked_labels(arms))
@@ -42,10 +42,29 @@ class ArmSet:
             raise ValueError(f"an arm's label must be hashable: {error}") from None
         if len(self.places) < self.count:
             raise ValueError("arms must have distinct labels")
-        self.removed = dict.fromkeys(label for label in removed if label not in self.places)
+        # A service may remove arms without end, so each set hands this on rather than a copy.
+        self._ever_removed = dict.fromkeys(removed)
+
+    @property
+    def removed(self) -> list[Hashable]:
+        return [label for label in self._ever_removed if label not in self.places]
+
+    def plus(self, label: Hashable) -> "ArmSet":
+        if self.knows(label) and label in self.places:
+            raise ValueError(f"there is already an arm {label!r}")
+        return self._followed_by([*self.labels, label])
+
+    def minus(self, place: int) -> "ArmSet":
+        self._ever_removed[self.labels[place]] = None
+        return self._followed_by(self.labels[:place] + self.labels[place + 1 :])
+
+    def _followed_by(self, labels: list[Hashable]) -> "ArmSet":
+        arms = ArmSet(labels)
+        arms._ever_removed = self._ever_removed
+        return arms
 
     def __reduce__(self) -> tuple:
-        return ArmSet, (list(self.labels), list(self.removed))
+        return ArmSet, (list(self.labels), self.removed)
 
     @functools.cached_property
     def array(self) -> np.ndarray:
@@ -58,7 +77,7 @@ class ArmSet:
 
     def knows(self, label: Any) -> bool:
         try:
-            return label in self.places or label in self.removed
+            return label in self.places or label in self._ever_removed
         except TypeError:
             return False
 
@@ -108,11 +127,14 @@ class ArmSet:
         return np.array(sorted(places))
 
     def _look_up(self, labels: Any) -> np.ndarray:
-        places = self.places | dict.fromkeys(self.removed, REMOVED) if self.removed else self.places
         try:
-            return np.fromiter(map(places.get, labels, itertools.repeat(_UNKNOWN)), np.intp)
+            places = np.fromiter(map(self.places.get, labels, itertools.repeat(_UNKNOWN)), np.intp)
         except TypeError:
             return np.array([self.place(label) for label in labels])
+        if self._ever_removed:
+            missed = np.flatnonzero(places == _UNKNOWN).tolist()
+            places[[row for row in missed if labels[row] in self._ever_removed]] = REMOVED
+        return places
 
     def _known(self, places: np.ndarray, labels: Any) -> np.ndarray:
         if len(places) and places.min() == _UNKNOWN:

@@ -8,19 +8,9 @@ import numpy as np
 
 from fastbandit.bandits.user_code import compiled_step
 from fastbandit.checks import finite_array
-from fastbandit.kernels.bandits import (
-    agent,
-    buffered,
-    counts,
-    diagonal,
-    full,
-    joint,
-    layout,
-    rules,
-    scaling,
-)
-from fastbandit.kernels.bandits.choice import Rule, always_best
-from fastbandit.kernels.bandits.play import Survey
+from fastbandit.kernels.bandits import agent, buffered, joint, layout, scaling
+from fastbandit.kernels.bandits.choice import Rule
+from fastbandit.kernels.bandits.traits import traits_of
 
 
 class Form(NamedTuple):
@@ -28,12 +18,14 @@ class Form(NamedTuple):
 
     `prior(n_dims, lambda_)` gives `size(n_dims)` numbers. `moments(arms, n_dims)` reads the
     weights' means and a factor of their covariance from states in the last axis.
+    `is_sound(arms, n_dims)` says whether such states, read from a file, are possible.
     """
 
     size: Callable[[int], int]
     prior: Callable[[int, float], np.ndarray]
     moments: Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
     memo_size: Callable[[int], int] = lambda n_dims: 0
+    is_sound: Callable[[np.ndarray, int], bool] = lambda arms, n_dims: True
 
 
 class Learner(NamedTuple):
@@ -91,10 +83,7 @@ class Blueprint:
         """Whether float32's rounding could show in this policy's results."""
         extreme = any(0 < abs(value) < 1e-20 or abs(value) > 1e15 for value in self.rule_settings)
         # A choice subtracts each arm's chance from a number near 1.
-        least_chance = 1.0 if self.rule.chances is always_best else 0.1 / self.n_arms
-        if self.rule == rules.EPSILON_GREEDY and self.rule_settings[0]:
-            least_chance = self.rule_settings[0] / self.n_arms
-        extreme |= least_chance < 1e-5
+        extreme |= traits_of(self.rule.chances).least_share(self.rule_settings) < 1e-5 * self.n_arms
         return extreme or not 1e-3 <= self.lambda_ <= 1e6 or 0.9999 < self.discount < 1
 
     def settings(self) -> np.ndarray:
@@ -113,13 +102,25 @@ class Blueprint:
         settings[layout.RULE_SETTINGS :] = self.rule_settings
         return settings
 
-    def initial_state(self) -> np.ndarray:
-        state = np.zeros(self.state_size)
+    def has_structure_of(self, other: "Blueprint") -> bool:
+        """Whether the two can share a state and kernels: at most the rule's settings differ."""
+        own, others, end = self.settings(), other.settings(), layout.RULE_SETTINGS
+        same_sizes = len(own) == len(others) and np.array_equal(own[:end], others[:end])
+        return same_sizes and (self.model, self.rule) == (other.model, other.rule)
+
+    def runs_as(self, other: "Blueprint") -> bool:
+        return self.has_structure_of(other) and self.rule_settings == other.rule_settings
+
+    def start(self, state: np.ndarray) -> np.ndarray:
+        """Turn `state_size` zeros into the state before any reward."""
         if self.adaptive:
             state[: self.scales_size] = scaling.initial(self.n_features)
         prior = self.form.prior(self.n_dims, self.lambda_)
         self.arm_states(state)[:, : len(prior)] = prior
         return state
+
+    def shared_state(self, state: np.ndarray) -> np.ndarray:
+        return state[self.scales_size :][: self.shared_size]
 
     def arm_states(self, states: np.ndarray) -> np.ndarray:
         """A view of states in the last axis, as … × arms × one arm's state."""
@@ -132,12 +133,6 @@ class Blueprint:
         arms = starts[:, None] + np.arange(self.form.size(self.n_dims))
         return np.append(np.arange(self.scales_size), arms)
 
-    def survey(self) -> Survey:
-        predict = self.model.predict
-        if predict is full.predict and self.rule in (rules.EPSILON_GREEDY, rules.INVERSE_GAP):
-            return Survey(diagonal.predict_mean, False, False)
-        return Survey(predict, self.model.evidence is not counts.evidence, True)
-
     def learner(self, n_rows: int) -> Learner:
         """How to learn batches of `n_rows` rewards."""
         size, memo_size = self.form.size(self.n_dims), self.form.memo_size(self.n_dims)
@@ -149,7 +144,7 @@ class Blueprint:
             return Learner(agent.learn_in_turn, False, work_size, cost)
         if self.buffer_size:
             cost += buffered.cost(*self._problem(n_rows))
-            return Learner(buffered.learn_buffered, True, work_size, cost)
+            return Learner(buffered.learner(self.n_dims), True, work_size, cost)
         return Learner(
             joint.learn_jointly, True, work_size, cost + joint.cost(*self._problem(n_rows))
         )

@@ -11,7 +11,7 @@ from fastbandit.kernels.bandits import count_rules, counts, rules
 from fastbandit.kernels.bandits.agent import Model
 from fastbandit.kernels.bandits.choice import Rule
 
-COUNTS = Form(counts.size, counts.prior, counts.moments)
+COUNTS = Form(counts.size, counts.prior, counts.moments, is_sound=counts.is_sound)
 
 
 class CountPolicy(Policy):

@@ -1,5 +1,6 @@
 """One episode of a study, played again in full detail."""
 
+import bisect
 import dataclasses
 import functools
 from collections.abc import Hashable, Sequence
@@ -180,27 +181,29 @@ def replay(design: Design, name: str, index: int) -> Episode:
     cohort = group.cohort(design, index, 1)
     player = new_player(design, name, cohort)
     # Nothing is known of the beliefs of a user's Python object.
-    places = player.blueprint.posterior_places() if isinstance(player, Player) else np.empty(0)
+    places = player.blueprint.posterior_places() if isinstance(player, Player) else np.arange(0)
     state_size = len(places)
     most = min(_MOST_SNAPSHOTS, max(_SNAPSHOT_NUMBERS // state_size, 1)) if state_size else 1
     snapshots = thinned_rounds(rounds, most)
-    chunk = min(group.chunk, int(snapshots[0]), max(2**20 // env.n_arms, 1))
+    chunk = min(group.chunk, max(2**20 // env.n_arms, 1))
     stage = Stage(design, cohort, chunk)
     contexts, expected = np.empty((rounds, env.n_features)), np.empty((rounds, env.n_arms))
     results = np.empty((rounds, 3))
     states = np.empty((len(snapshots), state_size))
 
-    start, lengths = 0, group._replace(chunk=chunk).lengths()
-    for snapshot, stop in enumerate(snapshots.tolist()):
-        for first, n_rounds in design.spans(start, stop, lengths):
-            stage.write(stage.tape, first, n_rounds)
-            player.play(stage.tape, stage.played, first, n_rounds)
-            span = slice(first, first + n_rounds)
-            contexts[span], expected[span], _ = stage.tape.read(0, n_rounds)
-            results[span] = cohort.device.get(stage.played)[0, : 3 * n_rounds, 0].reshape(-1, 3)
+    stops = snapshots.tolist()
+    for first, n_rounds in design.spans(0, rounds, group._replace(chunk=chunk).lengths()):
+        stage.write(stage.tape, first, n_rounds)
+        now, end = first, first + n_rounds
         if isinstance(player, Player):
-            states[snapshot] = player.read(places)
-        start = stop
+            for snapshot in range(bisect.bisect(stops, first), bisect.bisect(stops, end)):
+                player.play(stage.tape, stage.played, now, stops[snapshot] - now, now - first)
+                states[snapshot], now = player.first_state()[places], stops[snapshot]
+            player.play(stage.tape, stage.played, now, end - now, now - first)
+        else:
+            player.play(stage.tape, stage.played, first, n_rounds)
+        contexts[first:end], expected[first:end] = stage.tape.read(0, n_rounds)
+        results[first:end] = cohort.device.get(stage.played)[0, : 3 * n_rounds, 0].reshape(-1, 3)
 
     posteriors = None
     if isinstance(player, Player):

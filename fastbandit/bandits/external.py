@@ -43,7 +43,10 @@ class ExternalPlayer:
     def play(self, tape: Tape, played: np.ndarray, first_round: int, n_rounds: int) -> None:
         played[-1] = 0.0  # for the spare lanes
         for episode, (policy, pending) in enumerate(zip(self._objects, self._pending, strict=True)):
-            contexts, means, rewards = tape.read(episode, n_rounds)
+            (contexts, means), rewards = (
+                tape.read(episode, n_rounds),
+                tape.rewards(episode, n_rounds),
+            )
             arms = []
             for x, paid in zip(contexts.astype(np.float64), rewards, strict=True):
                 arms.append(self._checked(policy.choose(x.copy()), tape.n_arms))

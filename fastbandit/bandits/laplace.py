@@ -96,10 +96,10 @@ class Posterior:
     def _updated(self, X: Any, rewards: np.ndarray, weights: Any) -> tuple[int, np.ndarray]:
         n_rows, n_dims = self._shape(X)
         start, by_factors = self.state[:n_dims], n_rows * n_dims**2 <= _SMALL_FIT
-        unweighted = isinstance(weights, float) and weights == 1
-        if by_factors and unweighted and n_dims <= fit.WIDE and isinstance(X, np.ndarray):
-            prior = self._prior()
-            memory = regression.lay_out(prior, X, rewards, n_dims)
+        plain = isinstance(weights, float) and weights == 1 and rewards.dtype == bool
+        if by_factors and plain and isinstance(X, np.ndarray):
+            prior, memory = self._prior(), np.zeros(fit.batch_size(n_rows, n_dims, True))
+            regression.filler()(memory, prior, X, rewards, n_dims)
             status = regression.fit_columns(prior, memory, n_rows, n_dims, True)
             return status, memory[-normal_size(n_dims, True) :][: len(prior)]
         passes = 0 if by_factors else fit.patience(n_rows, n_dims, self.full)

@@ -21,7 +21,7 @@ Offer = np.ndarray | None  # the indices of the arms to choose among; None is al
 
 _CHUNK = 2**16  # numbers that are predicted at a time, to stay in the cache
 _ALWAYS_FITS = 2**23  # numbers for which it is not worth asking how much memory is free
-_RIDGE = Model(full.predict, linear.evidence, full.absorb, full.forget)
+_RIDGE = Model(full.predict, linear.evidence, full.absorb, full.forget, full.rescale)
 _PURPOSE = (2**16,)  # unlike that of any stream in a study
 
 
@@ -43,7 +43,8 @@ class Live:
         header[live.HIGHEST_REWARD] = min(reward_range[1], MAX_MAGNITUDE)
         header[live.LARGEST_FEATURE] = MAX_MAGNITUDE
         header[live.ROW : live.STATE + 1] = ends[1:-1]
-        self.settings[:], self.state[:] = settings, blueprint.initial_state()
+        self.settings[:] = settings
+        blueprint.start(self.state)
         self.words = header[live.WORDS :].view(np.uint32)
         self._row_predictions = work[n_dims : n_dims + 3 * n_arms].reshape(1, -1, 1)
         self._context, self._has_weights = row[:n_features], n_dims > 0
@@ -112,15 +113,24 @@ class Live:
     def choose(self, rows: Any, offer: Offer, weigh: bool) -> tuple[np.ndarray, np.ndarray]:
         """Each row's arm, and if `weigh` its propensity."""
         places, propensities = np.empty(rows.shape[0], np.intp), np.empty(rows.shape[0] * weigh)
+        # Without weights every row has the same chances, which are slow to find for many arms.
+        common = self.probabilities(rows[:1], offer) if weigh and not self._has_weights else None
         for span, n_rows, predictions in self._predictions(rows, offer):
             places[span] = self.pick(self.blueprint.rule, predictions)[:n_rows]
-            if weigh:
+            if common is not None:
+                propensities[span] = common[
+                    0, places[span] if offer is None else offer[places[span]]
+                ]
+            elif weigh:
                 chances = self.weigh(predictions, n_rows)
                 propensities[span] = chances[np.arange(n_rows), places[span]]
         return places if offer is None else offer[places], propensities
 
     def probabilities(self, rows: Any, offer: Offer) -> np.ndarray:
         out = self._table(rows)
+        if not self._has_weights and len(out) > 1:
+            out[:] = self.probabilities(rows[:1], offer)
+            return out
         for span, n_rows, predictions in self._predictions(rows, offer):
             out[span, slice(None) if offer is None else offer] = self.weigh(predictions, n_rows)
         return out
@@ -215,12 +225,11 @@ class Live:
         blueprint, arms = self.blueprint, old.blueprint.arm_states(old.state)
         common = blueprint.scales_size + blueprint.shared_size
         self.state[:common] = old.state[:common]
-        if without is not None:
-            arms = np.delete(arms, without, axis=0)
-            if blueprint.buffer_size:
-                shared = self.state[blueprint.scales_size : common]
-                buffered.remove_arm(shared, blueprint.n_dims, without)
-        blueprint.arm_states(self.state)[: len(arms)] = arms
+        cut, own = len(arms) if without is None else without, blueprint.arm_states(self.state)
+        own[:cut], own[cut : len(arms) - 1] = arms[:cut], arms[cut + 1 :]
+        if without is not None and blueprint.buffer_size:
+            sizes = blueprint.buffer_size, blueprint.n_dims
+            buffered.remove_arm(blueprint.shared_state(self.state), arms, *sizes, without)
 
 
 PLAIN_NUMBERS = frozenset(

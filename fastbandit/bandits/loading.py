@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fastbandit.archive import FilePath, read_archive
+from fastbandit.bandits.arms import ArmSet
 from fastbandit.bandits.policy import Policy
 from fastbandit.bandits.settings import rebuild
 from fastbandit.checks import whole_number
@@ -38,7 +39,10 @@ def _policy(seed: int | None, kind: type[Policy] | None, content: dict[str, Any]
     else:
         name = content["class"]
         raise ValueError(f"it holds a {name}, which is your own code; pass policy_class={name}")
-    policy._take_content(content)
+    policy._arms = ArmSet(*content["arms"]) if content["arms"] else None
+    policy._skipped = whole_number("the count of skipped rewards", content["skipped"], 0)
+    policy._entropy = whole_number("the entropy", content["entropy"], 0)
+    policy._restore(content["live"])
     if seed is not None:
         policy.seed = seed
     return policy

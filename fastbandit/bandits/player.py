@@ -22,9 +22,9 @@ class Player:
             width = 1 if learner.one_lane and not device.threaded else cohort.width
             own = dataclasses.replace(cohort, width=width, dtype=np.float64)
         self._own = own
-        steps = (blueprint.model, blueprint.rule, learner.step, blueprint.survey())
+        steps = (blueprint.model, blueprint.rule, learner.step)
         self._kernel = own.kernel(lambda *sizes: play.player(*steps, *sizes, cohort.width))
-        self._state = own.repeated(blueprint.initial_state())
+        self._state = own.repeated(blueprint.start(np.zeros(blueprint.state_size)))
         at_once = own if device.threaded else dataclasses.replace(own, count=1)
         self._arrays = (
             device.put(blueprint.settings()),
@@ -34,14 +34,18 @@ class Player:
             own.zeros(design.batch_size * (blueprint.n_dims + 2)),
         )
 
-    def play(self, tape: Tape, played: Buffer, first_round: int, n_rounds: int) -> None:
-        """Write each episode's arm, regret and reward in each round of the tape into `played`."""
-        sizes = (tape.n_features, tape.step, tape.payout, first_round, n_rounds)
+    def play(
+        self, tape: Tape, played: Buffer, first_round: int, n_rounds: int, n_skipped: int = 0
+    ) -> None:
+        """Write each episode's arm, regret and reward in these rounds into `played`.
+
+        The tape and `played` start `n_skipped` rounds before `first_round`.
+        """
+        sizes = (tape.n_features, tape.step, tape.payout, first_round, n_rounds, n_skipped)
         self._kernel(*self._arrays, tape.rounds, tape.means, played, *sizes)
 
-    def read(self, places: np.ndarray) -> np.ndarray:
-        """These numbers of the first episode's state."""
-        return self._own.device.get(self._state)[0, :, 0][places]
+    def first_state(self) -> np.ndarray:
+        return self._own.device.get(self._state)[0, :, 0]
 
 
 class Demands(NamedTuple):

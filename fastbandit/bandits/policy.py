@@ -1,25 +1,23 @@
-"""What all policies have in common: settings that a study reads, and the calls that serve live."""
+"""The calls that every policy serves live."""
 
+import copy
 import math
 import os
 import threading
 from collections.abc import Hashable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
 from fastbandit.archive import FilePath, write_archive
 from fastbandit.bandits import snapshots
 from fastbandit.bandits.arms import REMOVED, Arms, ArmSet
-from fastbandit.bandits.blueprint import Blueprint
 from fastbandit.bandits.contexts import Contexts, ignored_contexts, read_contexts, read_rewards
 from fastbandit.bandits.limits import MAX_FEATURES
 from fastbandit.bandits.live import PLAIN_NUMBERS, Live
-from fastbandit.bandits.settings import Settings, by_name, defaults
+from fastbandit.bandits.recipe import Recipe
 from fastbandit.bandits.sparse_live import SparseLive
 from fastbandit.checks import whole_number
-from fastbandit.kernels.bandits.choice import Rule
-from fastbandit.kernels.bandits.layout import RULE_SETTINGS
 from fastbandit.kernels.bandits.live import REFUSED
 
 __all__ = ["Arms", "Policy"]
@@ -27,7 +25,7 @@ __all__ = ["Arms", "Policy"]
 _ARRAY, _FLOAT = np.ndarray, np.dtype(np.float64)
 
 
-class Policy(Settings):
+class Policy(Recipe):
     """A model and a rule. Threads may share one, and a call that is refused changes nothing.
 
     A context `x` is one row or a batch of rows: lists, arrays, dicts, pandas or SciPy sparse.
@@ -36,28 +34,11 @@ class Policy(Settings):
     reward_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     _live: Live | None = None  # made by the first call, which shows how many features there are
 
-    _given: dict[str, Any]
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        # A user's constructor may take **kwargs, or keep an argument under another name.
-        policy, given = super().__new__(cls), by_name(cls, args, kwargs)
-        policy._given = given | {"arms": None} if "arms" in given else given
-        return policy
-
     def __init__(self, arms: Arms, seed: int | None) -> None:
         self._lock, self._skipped = threading.RLock(), 0
         self._entropy = int.from_bytes(os.urandom(16))  # the seed, if none is given
         self._arms: Any = None if arms is None else ArmSet(arms)
         self.seed = None if seed is None else whole_number("seed", seed, 0)
-
-    # For subclasses
-
-    def blueprint(self, n_arms: int, n_features: int) -> Blueprint:
-        raise NotImplementedError
-
-    def rule(self) -> tuple[Rule, tuple[float, ...]]:
-        """The rule, and the numbers that it reads as its settings."""
-        raise NotImplementedError
 
     def mean_rewards(self, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
         """The rewards that the model's predictions stand for."""
@@ -153,10 +134,8 @@ class Policy(Settings):
     def add_arm(self, arm: Hashable) -> None:
         """Add an arm, last and with nothing learnt, even if it was here before."""
         with self._lock:
-            labels, removed = self.arms or [], self._arms.removed if self._arms else ()
-            if self._arms and self._arms.knows(arm) and arm not in removed:
-                raise ValueError(f"there is already an arm {arm!r}")
-            self._set_arms(ArmSet([*labels, arm], removed), None)
+            arms = ArmSet([arm]) if self._arms is None else self._arms.plus(arm)
+            self._set_arms(arms, None)
 
     def remove_arm(self, arm: Hashable) -> None:
         """Remove an arm, and forget what was learnt of it."""
@@ -167,8 +146,7 @@ class Policy(Settings):
                 raise ValueError(f"the arm {arm!r} has already been removed")
             if arms.count == 1:
                 raise ValueError(f"{arm!r} is the only arm; add another before removing it")
-            left = arms.labels[:place] + arms.labels[place + 1 :]
-            self._set_arms(ArmSet(left, [*arms.removed, arms.labels[place]]), place)
+            self._set_arms(arms.minus(place), place)
 
     # What it has seen
 
@@ -198,14 +176,10 @@ class Policy(Settings):
         """Write a file from which `fb.load` goes on exactly. It is written whole or not at all."""
         write_archive(path, "policy", self._content())
 
-    def get_params(self) -> dict[str, Any]:
-        given = defaults(type(self)) | self._given
-        params = {name: getattr(self, name, value) for name, value in given.items()}
-        return params | {"arms": list(params["arms"])} if params.get("arms") else params
-
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
             state = vars(self) | {"_live": self._live and snapshots.take(self._live)}
+            state["_arms"] = copy.copy(self._arms)
         del state["_lock"]
         return state
 
@@ -219,15 +193,6 @@ class Policy(Settings):
         else:
             with self._lock:
                 self._change(self._live, name, value)
-
-    def __repr__(self) -> str:
-        usual = defaults(type(self))
-        changed = (
-            f"{name}={value!r}"
-            for name, value in self.get_params().items()
-            if name not in usual or not np.array_equal(value, usual[name])
-        )
-        return f"{type(self).__name__}({', '.join(changed)})"
 
     # The calls in full
 
@@ -310,30 +275,6 @@ class Policy(Settings):
         kind = SparseLive if sparse and SparseLive.can_run(blueprint) else Live
         return kind(blueprint, self.reward_range)
 
-    def _remade(self, n_arms: int, n_features: int, covariance: str = "auto") -> Self:
-        """A fresh copy, through the constructor, which checks what has been assigned since."""
-        fresh, plan = self.replace(), (n_arms, n_features, covariance)
-        if not _alike(fresh._planned(*plan), self._planned(*plan)):
-            raise ValueError(
-                f"{fresh!r} is not what its constructor makes of its settings: one has been given "
-                "by assignment that is no argument, or an argument is kept altered under its name"
-            )
-        return fresh
-
-    def _planned(self, n_arms: int, n_features: int, covariance: str) -> Blueprint:
-        """The blueprint, in which "auto" stands for `covariance`."""
-        is_open = getattr(self, "covariance", None) == "auto" != covariance
-        policy = self._with(covariance=covariance) if is_open else self
-        return policy.blueprint(n_arms, n_features)
-
-    def _with(self, **attributes: Any) -> Self:
-        """A stand-in that is good only for its settings."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _live=None)
-        for name, value in attributes.items():
-            setattr(twin, name, value)
-        return twin
-
     def _set_arms(self, arms: ArmSet, without: int | None) -> None:
         old = live = self._live
         if old is not None:
@@ -346,7 +287,7 @@ class Policy(Settings):
         is_setting, old = name in self.get_params(), live.blueprint
         twin = self.replace(**{name: value}) if is_setting else self._with(**{name: value})
         new = twin._planned(old.n_arms, old.n_features, live.covariance)
-        if _structure(new) != _structure(old) or not (is_setting or _alike(new, old)):
+        if not (new.has_structure_of(old) if is_setting else new.runs_as(old)):
             raise AttributeError(
                 f"{name} cannot change once a policy is live; make a new one, as by replace()"
             )
@@ -367,33 +308,19 @@ class Policy(Settings):
                 "class": type(self).__name__,
                 "built_in": self.describe() is not None,
                 "params": self.get_params(),
-                "arms": self._arms and [list(self._arms.labels), list(self._arms.removed)],
+                "arms": self._arms and [list(self._arms.labels), self._arms.removed],
                 "skipped": self._skipped,
                 "entropy": self._entropy,
                 "live": self._live and snapshots.take(self._live),
             }
 
-    def _take_content(self, content: dict[str, Any]) -> None:
-        self._arms = ArmSet(*content["arms"]) if content["arms"] else None
-        self._skipped = whole_number("the count of skipped rewards", content["skipped"], 0)
-        self._entropy = whole_number("the entropy", content["entropy"], 0)
-        self._restore(content["live"])
-
     def _restore(self, snapshot: dict[str, Any] | None) -> None:
         if snapshot is not None:
             n_features = whole_number("the number of features", snapshot["n_features"], 0)
             plan = self._arm_set().count, n_features, snapshot["covariance"]
-            snapshots.check(snapshot, self._planned(*plan))
+            blueprint = self._planned(*plan)
+            snapshot = snapshots.migrated(snapshot, blueprint)
+            snapshots.check(snapshot, blueprint)
             live = self._new_live(*plan, snapshot["sparse"])
             snapshots.restore(snapshot, live)
             self._live = live
-
-
-def _structure(blueprint: Blueprint) -> tuple:
-    """What a live policy's state and kernels depend on."""
-    model = blueprint.settings()[:RULE_SETTINGS].tolist()
-    return blueprint.model, blueprint.rule, model, len(blueprint.rule_settings)
-
-
-def _alike(one: Blueprint, other: Blueprint) -> bool:
-    return _structure(one) == _structure(other) and one.rule_settings == other.rule_settings

@@ -6,20 +6,46 @@ import numpy as np
 
 from fastbandit.bandits.blueprint import Blueprint
 from fastbandit.bandits.live import Live
-from fastbandit.checks import one_of
-from fastbandit.kernels.bandits import buffered, counts, diagonal, full
+from fastbandit.checks import one_of, whole_number
+from fastbandit.kernels.bandits import buffered, cubic, fit, ring, scaling
 
+LAYOUT = 2  # of the state; a snapshot that names none has 1
 _LONGEST_CLOCK = 2**53
 
 
 def take(live: Live) -> dict[str, Any]:
     return {
+        "layout": LAYOUT,
         "n_features": live.blueprint.n_features,
         "names": live.names,
         "covariance": live.covariance,
         "sparse": live.sparse,
         "arrays": {name: array.copy() for name, array in live.arrays().items()},
     }
+
+
+def migrated(snapshot: dict[str, Any], blueprint: Blueprint) -> dict[str, Any]:
+    """The snapshot in today's layout.
+
+    Layout 1 had five numbers for each feature's scale, two bounds in a `cubic`, and no `quadratic`.
+    """
+    if whole_number("its layout", snapshot.get("layout", 1), 1, LAYOUT) == LAYOUT:
+        return snapshot
+    arrays, n_dims, size = snapshot["arrays"], blueprint.n_dims, blueprint.buffer_size
+    n_scales = 5 * (blueprint.scales_size // scaling.FIELDS)
+    n_shared, n_kept = ring.ring_size(size, n_dims) if size else 0, blueprint.form.size(n_dims)
+    scales, shared, arms = np.split(arrays["state"], [n_scales, n_scales + n_shared])
+    if arms.dtype != float or len(arms) < blueprint.n_arms * n_kept or len(arms) % blueprint.n_arms:
+        raise ValueError("its state does not fit its settings")
+    arms = arms.reshape(blueprint.n_arms, -1)
+    if size and n_dims <= fit.NARROW:
+        arms = cubic.widened(arms, n_kept)
+    elif size:
+        shared = np.pad(shared, (0, blueprint.shared_size - n_shared))
+        arms = np.delete(arms, np.s_[n_kept : -ring.FIELDS], axis=1)
+        arms[:, ring.SHORTCUT - ring.FIELDS] = 0.0
+    scales = scaling.widened(scales.reshape(-1, 5), arrays["clock"].item())
+    return snapshot | {"arrays": arrays | {"state": np.concatenate([scales, shared, arms.ravel()])}}
 
 
 def check(snapshot: dict[str, Any], blueprint: Blueprint) -> None:
@@ -38,13 +64,11 @@ def check(snapshot: dict[str, Any], blueprint: Blueprint) -> None:
         raise ValueError("its count of rewards is impossible")
     if not arrays["words"].any():
         raise ValueError("its random stream is empty")
-    arms, predict = blueprint.arm_states(state), blueprint.model.predict
-    if predict in (diagonal.predict, full.predict) and (arms[:, n_dims : 2 * n_dims] < 0).any():
-        raise ValueError("it holds a negative variance")
-    if blueprint.model.absorb is counts.absorb and (arms[:, [1, 3, 4]] < 0).any():
-        raise ValueError("it holds a negative count")
-    shared = state[blueprint.scales_size :][: blueprint.shared_size]
-    if blueprint.buffer_size and not buffered.is_consistent(shared, arms, n_dims):
+    arms, shared = blueprint.arm_states(state), blueprint.shared_state(state)
+    if not blueprint.form.is_sound(arms, n_dims):
+        raise ValueError("it holds a negative variance or count")
+    size = blueprint.buffer_size
+    if size and not buffered.is_consistent(shared, arms, size, n_dims):
         raise ValueError("its buffer is inconsistent")
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastbandit.bandits.cohort import Cohort
+from fastbandit.bandits.device import Buffer
 from fastbandit.kernels.bandits import play
 
 
@@ -16,16 +17,23 @@ class Tape:
         self.means = cohort.empty(max(chunk * step, n_arms))
         self.step, self.payout = step, play.BY_CHANCE
 
-    def read(self, episode: int, n_rounds: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """One episode's contexts, and every arm's means and rewards, a row a round."""
-        block, lane = divmod(episode, self.cohort.width)
-        get, n_features, n_arms = self.cohort.device.get, self.n_features, self.n_arms
-        rounds = get(self.rounds)[block, :, lane].reshape(-1, n_features + 2)[:n_rounds]
-        places = self.step * np.arange(n_rounds)[:, None] + np.arange(n_arms)
-        numbers = get(self.means)[block, :, lane]
-        means, luck = numbers[places], rounds[:, n_features, None]
+    def read(self, episode: int, n_rounds: int) -> tuple[np.ndarray, np.ndarray]:
+        """Views of one episode's contexts, and of every arm's means, a row a round."""
+        rounds = self._rows(self.rounds, episode, n_rounds, self.n_features + 2)
+        means = self._rows(self.means, episode, n_rounds, self.step)
+        return rounds[:, : self.n_features], means[:, : self.n_arms]
+
+    def rewards(self, episode: int, n_rounds: int) -> np.ndarray:
+        """What every arm would pay."""
+        means = self._rows(self.means, episode, n_rounds, self.step)
         if self.payout == play.LISTED:
-            rewards = numbers[places + n_arms]
-        else:
-            rewards = luck < means if self.payout == play.BY_CHANCE else means + luck
-        return rounds[:, :n_features], means, rewards
+            return means[:, self.n_arms :]
+        luck = self._rows(self.rounds, episode, n_rounds, self.n_features + 2)[:, -2:-1]
+        return luck < means if self.payout == play.BY_CHANCE else means + luck
+
+    def _rows(self, buffer: Buffer, episode: int, n_rounds: int, step: int) -> np.ndarray:
+        block, lane = divmod(episode, self.cohort.width)
+        numbers = self.cohort.device.get(buffer)[block, :, lane]
+        if not step:
+            return np.broadcast_to(numbers[: self.n_arms], (n_rounds, self.n_arms))
+        return numbers[: n_rounds * step].reshape(n_rounds, step)

@@ -122,7 +122,7 @@ def group(design: Design, names: tuple[str, ...]) -> Group:
 
 def _width(n_read: int) -> int:
     """More lanes hide the wait for each result; fewer keep a large state in the cache."""
-    return 32 if n_read <= 64 else 16 if n_read <= 4000 else 8
+    return 32 if n_read <= 64 else 16 if n_read <= 4000 else 8 if n_read <= 500_000 else 4
 
 
 def _card_group(

@@ -9,8 +9,8 @@ from fastbandit.checks import flag, one_of, real_number
 from fastbandit.kernels.bandits import diagonal, full
 from fastbandit.kernels.bandits.agent import Model
 
-DIAGONAL = Form(diagonal.size, diagonal.prior, diagonal.moments)
-FULL = Form(full.size, full.prior, full.moments, lambda n_dims: n_dims)
+DIAGONAL = Form(diagonal.size, diagonal.prior, diagonal.moments, is_sound=diagonal.is_sound)
+FULL = Form(full.size, full.prior, full.moments, lambda n_dims: n_dims, diagonal.is_sound)
 
 # The most features that covariance="auto" keeps a full matrix for. A round costs their square,
 # or with a buffer or a discount their cube.
@@ -43,7 +43,7 @@ class WeightsPolicy(Policy):
         is_full = self.covariance == "full" or (self.covariance == "auto" and few)
         steps, form = (full, FULL) if is_full else (diagonal, DIAGONAL)
         return Blueprint(
-            Model(steps.predict, evidence, steps.absorb, steps.forget),
+            Model(steps.predict, evidence, steps.absorb, steps.forget, steps.rescale),
             form,
             *self.rule(),
             n_arms,

@@ -15,6 +15,7 @@ from fastbandit.memory import require_memory
 
 _SOURCES = {"uniform": worlds.UNIFORM, "normal": worlds.NORMAL, "sine": worlds.CYCLED_ROWS}
 _SINE_PERIOD = 100
+_CHUNK = 2**15  # scores × nodes held at once
 
 
 class ScoredWorld(Environment):
@@ -60,7 +61,10 @@ class ScoredWorld(Environment):
         if self.payout != worlds.LOGISTIC:
             return scores
         offsets, shares = self._quadrature().T
-        return np.exp(-np.logaddexp(0, -scores[..., None] - offsets)) @ shares
+        flat, step = scores.reshape(-1), max(_CHUNK // len(offsets), 1)
+        for part in (flat[start : start + step] for start in range(0, len(flat), step)):
+            part[:] = (1 / (1 + np.exp(np.minimum(-part[:, None] - offsets, 700.0)))) @ shares
+        return flat.reshape(scores.shape)
 
     def draw(self, k: int, x: Any = ()) -> tuple[float, float, float]:
         """Play arm `k` once: its reward, its regret, and its mean reward given the context `x`."""

@@ -20,6 +20,11 @@ from fastbandit.kernels.lanes import (
 from fastbandit.kernels.random import Stream
 
 
+@inline
+def left_as_it_is(arm: View, n_dims: int, j: int, ratio: Value, memo: View, settings: View) -> None:
+    pass
+
+
 class Model(NamedTuple):
     """What is known of one arm, whose state is the view `arm`.
 
@@ -31,12 +36,15 @@ class Model(NamedTuple):
         Learns them. Both are 0 in lanes that played another arm, which must stay as they are.
     forget(arm, n_dims, memo, settings)
         Discounts the evidence by one round.
+    rescale(arm, n_dims, j, ratio, memo, settings)
+        Only if features are scaled: carries the evidence over as feature j shrinks by `ratio`.
     """
 
     predict: Callable
     evidence: Callable
     absorb: Callable
     forget: Callable
+    rescale: Callable = left_as_it_is
 
 
 # With no more arms than this, nearly every arm is played in some lane.
@@ -72,7 +80,7 @@ def learn(
 ) -> None:
     """Learn one reward. `surveyed` says that every arm has just been predicted for this context."""
     x = agent.x
-    if scaling.observe(agent.scales, context, len(x) > agent.n_features):
+    if observe(rescale_arms, model, agent, context):
         surveyed = False
     if agent.settings[DISCOUNT] < 1.0:
         surveyed = False
@@ -98,6 +106,30 @@ def learn(
         state, memo = agent.arms[arm * agent.arm_size :], agent.memos[arm * agent.memo_size :]
         model.absorb(state, x, memo, where(mine, slope, 0.0), where(mine, curvature, 0.0))
         waiting, visited = waiting & ~mine, visited + 1
+
+
+@inline
+def observe(carry: Callable, model: Model, agent: Agent, context: View) -> bool:
+    """Learn the scales from a context, and say whether that changed any.
+
+    `carry(model, agent, j, ratio)` is called for a feature that has outgrown its scale.
+    """
+    changed = False
+    for j in range(len(agent.scales) // scaling.FIELDS):
+        scale = agent.scales[scaling.FIELDS * j :]
+        if not scaling.is_steady(scale, context[j]):
+            moved, ratio = scaling.observe(scale, context[j], len(agent.x) > agent.n_features)
+            changed |= moved
+            if any_lane(ratio < 1.0):
+                carry(model, agent, j, ratio)
+    return changed
+
+
+@inline
+def rescale_arms(model: Model, agent: Agent, j: int, ratio: Value) -> None:
+    for arm in range(agent.n_arms):
+        state = agent.arms[arm * agent.arm_size :]
+        model.rescale(state, len(agent.x), j, ratio, agent.memos, agent.settings)
 
 
 @inline
@@ -134,11 +166,11 @@ def learn_in_turn(model: Model, agent: Agent, rows: View, n_rows: int, surveyed:
 
 
 @inline
-def scale_rows(agent: Agent, rows: View, n_rows: int) -> None:
+def scale_rows(carry: Callable, model: Model, agent: Agent, rows: View, n_rows: int) -> None:
     """Learn the scales from a batch's contexts, then overwrite these with a model's features."""
     n_dims = len(agent.x)
     for index in range(n_rows):
-        scaling.observe(agent.scales, rows[index * (n_dims + 2) :], n_dims > agent.n_features)
+        observe(carry, model, agent, rows[index * (n_dims + 2) :])
     for index in range(n_rows):
         row = rows[index * (n_dims + 2) :]
         scaling.apply(agent.scales, row, agent.n_features, row[:n_dims])

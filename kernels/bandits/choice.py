@@ -4,11 +4,13 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
+from fastbandit.kernels.bandits.traits import having
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import Value, View, any_lane, floor, like, maximum, where
 from fastbandit.kernels.random import Stream, uniform
 
 
+@having(least_share=lambda settings: math.inf)
 @inline
 def always_best(scores: View, best: Value, ties: Value, level: float, settings: View) -> bool:
     return False

@@ -7,6 +7,7 @@ that only the arm played costs a division or a root.
 import numpy as np
 
 from fastbandit.kernels.bandits.layout import DISCOUNT, RULE_SETTINGS
+from fastbandit.kernels.bandits.traits import having
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import Mask, Value, View, like, maximum, sqrt, where
 
@@ -19,6 +20,10 @@ def size(n_dims: int) -> int:
 
 def prior(n_dims: int, precision: float) -> np.ndarray:
     return np.array([0.0, 0.0, 0.0, 1 / _NO_PULLS, _NO_PULLS**-0.5])
+
+
+def is_sound(arms: np.ndarray, n_dims: int) -> bool:
+    return bool((arms[..., [1, 3, 4]] >= 0).all())
 
 
 def moments(arms: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray]:
@@ -44,6 +49,7 @@ def untried(variance: Value) -> Mask:
     return variance > 0.5 * _NO_PULLS**-0.5
 
 
+@having(reads_mean=False, reads_variance=False)
 @inline
 def evidence(mean: Value, variance: Value, reward: Value, settings: View) -> tuple[Value, Value]:
     return reward, like(reward, 1.0)

@@ -15,6 +15,11 @@ def prior(n_dims: int, precision: float) -> np.ndarray:
     return np.repeat([0.0, 1 / precision], n_dims)
 
 
+def is_sound(arms: np.ndarray, n_dims: int) -> bool:
+    """It serves the full form too."""
+    return bool((arms[..., n_dims : 2 * n_dims] >= 0).all())
+
+
 def moments(arms: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray]:
     """The weights' means and covariance factor F (here a vector) from states in the last axis."""
     return arms[..., :n_dims], np.sqrt(arms[..., n_dims : 2 * n_dims])
@@ -55,9 +60,20 @@ def absorb(arm: View, x: View, memo: View, slope: Value, curvature: Value) -> No
 @inline
 def forget(arm: View, n_dims: int, memo: View, settings: View) -> None:
     """Discount the evidence: q ← γq + (1 − γ)λ and q·m ← γ·q·m."""
-    discount = settings[DISCOUNT]
-    restored = (1.0 - discount) * settings[LAMBDA]
     for j in range(n_dims):
-        growth = 1.0 / fma(arm[n_dims + j], restored, discount)
-        arm[j] = arm[j] * growth * discount
-        arm[n_dims + j] = arm[n_dims + j] * growth
+        fade(arm, n_dims, j, settings[DISCOUNT], settings)
+
+
+@inline
+def rescale(arm: View, n_dims: int, j: int, ratio: Value, memo: View, settings: View) -> None:
+    """q ← ratio²·q + (1 − ratio²)λ and q·m ← ratio·q·m."""
+    fade(arm, n_dims, j, ratio * ratio, settings)
+    arm[j] = arm[j] / ratio
+
+
+@inline
+def fade(arm: View, n_dims: int, j: int, kept: Value, settings: View) -> None:
+    """Discount one weight."""
+    growth = 1.0 / fma(arm[n_dims + j], (1.0 - kept) * settings[LAMBDA], kept)
+    arm[j] = arm[j] * growth * kept
+    arm[n_dims + j] = arm[n_dims + j] * growth

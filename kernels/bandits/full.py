@@ -8,6 +8,7 @@ import numpy as np
 
 from fastbandit.kernels.bandits import diagonal
 from fastbandit.kernels.bandits.layout import DISCOUNT, LAMBDA
+from fastbandit.kernels.bandits.traits import having
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import Value, View, fma, like
 
@@ -29,6 +30,7 @@ def moments(arms: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray]:
     return means, upper * deviations[..., None, :]
 
 
+@having(mean_alone=diagonal.predict_mean)
 @inline
 def predict(arm: View, x: View, memo: View) -> tuple[Value, Value]:
     """The mean and variance of the score w·x. Leaves Uᵀx in `memo`, for `absorb`."""
@@ -65,23 +67,42 @@ def absorb(arm: View, x: View, memo: View, slope: Value, curvature: Value) -> No
 
 @inline
 def forget(arm: View, n_dims: int, memo: View, settings: View) -> None:
-    """Discount the evidence: Q ← γQ + (1 − γ)λI and Q·m ← γ·Q·m.
-
-    Precision is given back as one observation of 0 for each weight.
-    """
+    """Discount the evidence: Q ← γQ + (1 − γ)λI and Q·m ← γ·Q·m."""
     discount = settings[DISCOUNT]
     restored = like(arm, (1.0 - discount) * settings[LAMBDA])
     for j in range(n_dims):
         arm[n_dims + j] = arm[n_dims + j] / discount
     for weight in range(n_dims):
-        for j in range(weight):
-            memo[j] = 0.0
-        memo[weight] = 1.0
-        for j in range(weight + 1, n_dims):
-            memo[j] = arm[2 * n_dims + j * (j - 1) // 2 + weight]
-        slope = -arm[weight] * restored * _add_precision(arm, n_dims, weight, memo, restored)
-        for j in range(n_dims):
-            arm[j] = fma(memo[j], slope, arm[j])
+        _restore_prior(arm, n_dims, weight, memo, restored)
+
+
+@inline
+def rescale(arm: View, n_dims: int, j: int, ratio: Value, memo: View, settings: View) -> None:
+    """Change weight j's units. Its prior precision is then ratio²·λ, and is given the rest."""
+    arm[j], arm[n_dims + j] = arm[j] / ratio, arm[n_dims + j] / (ratio * ratio)
+    for other in range(j):
+        arm[_entry(n_dims, other, j)] *= ratio
+    for other in range(j + 1, n_dims):
+        arm[_entry(n_dims, j, other)] /= ratio
+    _restore_prior(arm, n_dims, j, memo, (1.0 - ratio * ratio) * settings[LAMBDA])
+
+
+@inline
+def _entry(n_dims: int, row: int, column: int) -> int:
+    return 2 * n_dims + column * (column - 1) // 2 + row
+
+
+@inline
+def _restore_prior(arm: View, n_dims: int, weight: int, memo: View, precision: Value) -> None:
+    """Give precision back to one weight, as an observation of 0."""
+    for j in range(weight):
+        memo[j] = 0.0
+    memo[weight] = 1.0
+    for j in range(weight + 1, n_dims):
+        memo[j] = arm[_entry(n_dims, weight, j)]
+    slope = -arm[weight] * precision * _add_precision(arm, n_dims, weight, memo, precision)
+    for j in range(n_dims):
+        arm[j] = fma(memo[j], slope, arm[j])
 
 
 @inline
@@ -92,7 +113,7 @@ def _add_precision(arm: View, n_dims: int, first: int, memo: View, curvature: Va
     if start < 0:
         memo[0], _, growth = _next_factor(factors, 0, memo[0], curvature, growth)
         start = 1
-    left = arm[2 * n_dims + start * (start - 1) // 2 :]
+    left = arm[_entry(n_dims, 0, start) :]
     for j in range(start, n_dims, 2):
         left_gain, left_step, growth = _next_factor(factors, j, memo[j], curvature, growth)
         right_gain, right_step, growth = _next_factor(

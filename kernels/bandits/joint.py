@@ -1,7 +1,9 @@
 """Learn a batch of feedback as one Laplace update for each arm."""
 
+from collections.abc import Callable
+
 from fastbandit.kernels.bandits import fit
-from fastbandit.kernels.bandits.agent import Model, scale_rows
+from fastbandit.kernels.bandits.agent import Model, rescale_arms, scale_rows
 from fastbandit.kernels.bandits.layout import DISCOUNT, LAMBDA, RULE_SETTINGS, Agent
 from fastbandit.kernels.bandits.normal import normal_size, open_normal, read_arm, write_arm
 from fastbandit.kernels.bandits.runs import copy, fill
@@ -9,7 +11,7 @@ from fastbandit.kernels.jit import inline, routine
 from fastbandit.kernels.lanes import View
 
 _TOLERANCE = 1e-6
-LEAST_KEPT = 1e-40  # as good as 0, and a model may divide by it
+_LEAST_KEPT = 1e-40  # as good as 0, and a model may divide by it
 
 
 def extra_sizes(
@@ -27,17 +29,23 @@ def cost(n_arms: int, n_dims: int, full: bool, buffer_size: int | None, n_rows: 
 
 
 @inline
+def forget_rounds(forget: Callable, agent: Agent, n_rounds: int, settings: View) -> None:
+    """Discount every arm by so many rounds at once. `settings` is scratch."""
+    if agent.settings[DISCOUNT] < 1.0:
+        settings[LAMBDA] = agent.settings[LAMBDA]
+        settings[DISCOUNT] = max(fit.weight_at(agent.settings[DISCOUNT], n_rounds), _LEAST_KEPT)
+        for arm in range(agent.n_arms):
+            forget(agent.arms[arm * agent.arm_size :], len(agent.x), agent.memos, settings)
+
+
+@inline
 def learn_jointly(model: Model, agent: Agent, rows: View, n_rows: int, surveyed: bool) -> None:
     """With a discount γ, old evidence counts γ^n_rows and row i counts γ^(n_rows − 1 − i)."""
-    scale_rows(agent, rows, n_rows)
+    scale_rows(rescale_arms, model, agent, rows, n_rows)
     n_arms, n_dims, discount = agent.n_arms, len(agent.x), agent.settings[DISCOUNT]
     counts, newest = agent.scratch[:n_arms], agent.scratch[n_arms : 2 * n_arms]
     earlier, memory = agent.scratch[2 * n_arms :], agent.scratch[2 * n_arms + n_rows :]
-    if discount < 1.0:
-        memory[LAMBDA] = agent.settings[LAMBDA]
-        memory[DISCOUNT] = max(fit.weight_at(discount, n_rows), LEAST_KEPT)
-        for arm in range(n_arms):
-            model.forget(agent.arms[arm * agent.arm_size :], n_dims, agent.memos, memory)
+    forget_rounds(model.forget, agent, n_rows, memory)
 
     # Chain each arm's rows, from the newest back.
     fill(agent.scratch[: 2 * n_arms], 0.0)

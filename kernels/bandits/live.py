@@ -16,6 +16,7 @@ import numpy as np
 from fastbandit.kernels.bandits import scaling
 from fastbandit.kernels.bandits.agent import Model, choose
 from fastbandit.kernels.bandits.choice import Rule
+from fastbandit.kernels.bandits.direct import any_array, undispatched
 from fastbandit.kernels.bandits.layout import Agent, open_agent
 from fastbandit.kernels.jit import inline, kernel, specialised
 from fastbandit.kernels.lanes import View, flat, lanes_of, like
@@ -83,18 +84,10 @@ def _forecast(memory: np.ndarray, predictions: View) -> Any:
     return Forecast(settings_in(memory), means, variances, predictions[2 * size :])
 
 
-def undispatched(compiled: Any, *argument_types: Any) -> Callable:
-    """The machine code itself, for `memory` and then these types, which it does not check."""
-    if not hasattr(compiled, "compile"):  # the JIT is off
-        return compiled
-    return compiled.compile((numba.float64[::1], *argument_types))
-
-
 def _for_one_row(compiled: Any, *argument_types: Any) -> Callable:
     # Handing the GIL to another thread, and waiting to get it back, takes longer than a row does.
     getattr(compiled, "targetoptions", {})["nogil"] = False
-    context = numba.types.Array(numba.float64, 1, "A", readonly=True, aligned=False)
-    return undispatched(compiled, context, *argument_types)
+    return undispatched(compiled, any_array(1), *argument_types)
 
 
 @functools.cache
@@ -118,7 +111,7 @@ def row_chooser(predict: Callable, rule: Rule) -> Callable:
 
 @functools.cache
 def row_learner(model: Model, learn_batch: Callable) -> Callable:
-    predict, evidence, absorb, forget = model
+    predict, evidence, absorb, forget, rescale = model
 
     def learn_row(memory: np.ndarray, context: np.ndarray, arm: int, reward: float) -> bool:
         """Learn a reward for a context, unless either is unsound."""
@@ -128,7 +121,7 @@ def row_learner(model: Model, learn_batch: Callable) -> Callable:
         if not _take_context(memory, agent, context):
             return False
         row[len(agent.x)], row[len(agent.x) + 1] = arm, reward
-        learn_batch(Model(predict, evidence, absorb, forget), agent, row, 1, False)
+        learn_batch(Model(predict, evidence, absorb, forget, rescale), agent, row, 1, False)
         memory[CLOCK] += 1.0
         return True
 
@@ -137,12 +130,12 @@ def row_learner(model: Model, learn_batch: Callable) -> Callable:
 
 @functools.cache
 def batch_learner(model: Model, learn_batch: Callable) -> Callable:
-    predict, evidence, absorb, forget = model
+    predict, evidence, absorb, forget, rescale = model
 
     def learn_rows(memory: np.ndarray, work: np.ndarray, rows: np.ndarray) -> None:
         """Learn rows of feedback, and spoil them."""
-        model, agent = Model(predict, evidence, absorb, forget), agent_in(memory, flat(work, 1))
-        learn_batch(model, agent, flat(rows, 1), len(rows), False)
+        model = Model(predict, evidence, absorb, forget, rescale)
+        learn_batch(model, agent_in(memory, flat(work, 1)), flat(rows, 1), len(rows), False)
         memory[CLOCK] += len(rows)
 
     return specialised(learn_rows, *model, learn_batch)

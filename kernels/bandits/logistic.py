@@ -32,13 +32,18 @@ def evidence(mean: Value, variance: Value, reward: Value, settings: View) -> tup
 
 
 @inline
+def slope_and_curvature(score: Value, reward: Value) -> tuple[Value, Value]:
+    """The log likelihood's first derivative, and minus its second."""
+    success, failure = sigmoids(score)
+    return reward * failure - (1.0 - reward) * success, success * failure
+
+
+@inline
 def _matched(mean: Value, variance: Value, reward: Value) -> tuple[Value, Value]:
     """Match the posterior's mean and variance, taking σ(z) for Φ(z·√(π/8))."""
     spread = fma(variance, math.pi / 8, 1.0)
     damping = 1.0 / sqrt(spread)
-    success, failure = sigmoids(mean * damping)
-    slope = reward * failure - (1.0 - reward) * success
-    curvature = success * failure
+    slope, curvature = slope_and_curvature(mean * damping, reward)
     return slope * damping, curvature / (spread - variance * curvature)
 
 

@@ -5,9 +5,9 @@ E is diagonal and R is a unit upper triangle, of which only the part above the d
 
 from typing import NamedTuple
 
-from fastbandit.kernels.bandits.runs import add, copy, dot, fill
+from fastbandit.kernels.bandits.runs import WIDTH, add, copy, dot, fill
 from fastbandit.kernels.jit import inline, routine
-from fastbandit.kernels.lanes import View, fma
+from fastbandit.kernels.lanes import View, flat, fma
 
 # A pivot this much smaller than its entry of Q has lost too many digits to cancellation.
 _SMALLEST_PIVOT = 1e-9
@@ -56,6 +56,17 @@ def solve(normal: Normal, vector: View) -> None:
 
 
 @routine
+def variance_along(normal: Normal, x: View) -> float:
+    """xᵀQ⁻¹x for the full form, in half the time of `solve`. Spoils `x`."""
+    _, pivots, upper = normal
+    n, variance = len(pivots), 0.0
+    for i in range(n):
+        variance += x[i] * x[i] / pivots[i]
+        add(x[i + 1 : n], -x[i], upper[i * n + i + 1 :])
+    return variance
+
+
+@routine
 def factorise(normal: Normal) -> bool:
     """Turn the upper half of Q, held in `upper`, into its factors. Says whether they are sound."""
     _, pivots, upper = normal
@@ -63,7 +74,10 @@ def factorise(normal: Normal) -> bool:
     for i in range(n):
         row = upper[i * n + i : (i + 1) * n]
         entry = row[0]
-        for k in range(i):
+        n_grouped = i & -4 if n - i >= WIDTH else 0
+        for k in range(0, n_grouped, 4):
+            _eliminate_four(row, upper[k * n + i :], n, pivots[k:])
+        for k in range(n_grouped, i):
             above = upper[k * n + i :]
             add(row, -above[0] * pivots[k], above)
         pivots[i] = pivot = row[0]
@@ -72,6 +86,19 @@ def factorise(normal: Normal) -> bool:
         for j in range(1, n - i):
             row[j] /= pivot
     return True
+
+
+@routine
+def _eliminate_four(row: View, above: View, n: int, pivots: View) -> None:
+    """Four of `factorise`'s additions in their order, for one load and store of `row`."""
+    a, b = -above[0] * pivots[0], -above[n] * pivots[1]
+    c, d = -above[2 * n] * pivots[2], -above[3 * n] * pivots[3]
+    out, rows, last = flat(row, WIDTH), flat(above, WIDTH), len(row) - WIDTH
+    end = out[last]  # the last vector may overlap the one before
+    for start in range(0, len(row), WIDTH):
+        j = min(start, last)
+        first = fma(rows[n + j], b, fma(rows[j], a, out[j] if j < last else end))
+        out[j] = fma(rows[3 * n + j], d, fma(rows[2 * n + j], c, first))
 
 
 @routine
@@ -101,11 +128,16 @@ def add_row(normal: Normal, x: View, weight: float) -> None:
         kept, taken = pivots[i] / grown, weight * lead / grown
         pivots[i] = grown
         weight *= kept
-        row = upper[i * n :]
-        for j in range(i + 1, n):
-            old, entry = row[j], x[j]
-            row[j] = fma(old, kept, taken * entry)
-            x[j] = fma(old, -lead, entry)
+        row, whole = upper[i * n :], i + 1 + ((n - i - 1) & -WIDTH)
+        _rotate(flat(row, WIDTH), flat(x, WIDTH), range(i + 1, whole, WIDTH), kept, taken, lead)
+        _rotate(row, x, range(whole, n), kept, taken, lead)
+
+
+@inline
+def _rotate(row: View, x: View, places: range, kept: float, taken: float, lead: float) -> None:
+    for j in places:
+        old, entry = row[j], x[j]
+        row[j], x[j] = fma(old, kept, taken * entry), fma(old, -lead, entry)
 
 
 @routine

@@ -20,6 +20,7 @@ from fastbandit.kernels.bandits import scaling
 from fastbandit.kernels.bandits.agent import Model, choose, of_arm
 from fastbandit.kernels.bandits.choice import Rule
 from fastbandit.kernels.bandits.layout import open_agent
+from fastbandit.kernels.bandits.traits import traits_of
 from fastbandit.kernels.jit import inline, specialised
 from fastbandit.kernels.lanes import flat, lanes_of, like, total, where
 
@@ -36,13 +37,19 @@ class Survey(NamedTuple):
     keep: bool  # store the predictions
     suffices: bool  # the model can then learn without predicting again
 
+    @classmethod
+    def of(cls, model: Model, rule: Rule) -> "Survey":
+        mean_alone, evidence = traits_of(model.predict).mean_alone, traits_of(model.evidence)
+        if mean_alone and not traits_of(rule.score).reads_variance:
+            return cls(mean_alone, False, False)
+        return cls(model.predict, evidence.reads_mean or evidence.reads_variance, True)
+
 
 @functools.cache
 def player(
     model: Model,
     rule: Rule,
     learn_batch: Callable,
-    survey: Survey,
     width: int,
     own_block: int,
     block: int,
@@ -51,9 +58,9 @@ def player(
 
     Episodes take turns at one block of `work`, unless a block is shared among threads.
     """
-    predict, evidence, absorb, forget = model
+    predict, evidence, absorb, forget, rescale = model
     score, chances, level = rule
-    look, keep, suffices = survey
+    look, keep, suffices = survey = Survey.of(model, rule)
 
     def play(
         start: int,
@@ -71,9 +78,14 @@ def player(
         payout: int,
         first_round: int,
         n_rounds: int,
+        n_skipped: int,
     ) -> None:
-        """Play episodes `start` to `stop`. `pending` holds a batch of feedback as it gathers."""
-        model, rule = Model(predict, evidence, absorb, forget), Rule(score, chances, level)
+        """Play episodes `start` to `stop`, from so many rounds into the tape.
+
+        `pending` holds a batch of feedback as it gathers.
+        """
+        model = Model(predict, evidence, absorb, forget, rescale)
+        rule = Rule(score, chances, level)
         for episode in range(start, stop, width):
             agent = open_agent(
                 flat(settings, 1),
@@ -82,9 +94,9 @@ def player(
             )
             stream = (lanes_of(words, episode, width, own_block), like(agent.x, 0.0))
             rows = lanes_of(pending, episode, width, own_block)
-            world = lanes_of(tape, episode, width, block)
-            means = lanes_of(all_means, episode, width, block)
-            choices = lanes_of(played, episode, width, block)
+            world = lanes_of(tape, episode, width, block)[n_skipped * (n_features + 2) :]
+            means = lanes_of(all_means, episode, width, block)[n_skipped * step :]
+            choices = lanes_of(played, episode, width, block)[n_skipped * 3 :]
             n_arms, n_dims = agent.n_arms, len(agent.x)
             batch_size = len(rows) // (n_dims + 2)
             waiting = first_round % batch_size

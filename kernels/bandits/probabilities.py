@@ -9,8 +9,9 @@ import numpy as np
 from fastbandit.kernels.bandits import highest
 from fastbandit.kernels.bandits.choice import Rule, no_standings, ranked
 from fastbandit.kernels.bandits.count_rules import BETA_THOMPSON
+from fastbandit.kernels.bandits.direct import undispatched
 from fastbandit.kernels.bandits.layout import RULE_SETTINGS
-from fastbandit.kernels.bandits.live import CLOCK, LANES, settings_in, undispatched
+from fastbandit.kernels.bandits.live import CLOCK, LANES, settings_in
 from fastbandit.kernels.bandits.rules import THOMPSON
 from fastbandit.kernels.jit import inline, specialised
 from fastbandit.kernels.lanes import View, flat, lanes_of, like, total, where

@@ -8,12 +8,14 @@ import functools
 import math
 from collections.abc import Callable
 
+import numba
 import numpy as np
 
 from fastbandit.kernels.bandits import fit
+from fastbandit.kernels.bandits.direct import any_array, undispatched
 from fastbandit.kernels.bandits.matrices import columns
 from fastbandit.kernels.bandits.newton import Work, find_downhill, iterate, open_work
-from fastbandit.kernels.bandits.normal import normal_size, open_normal
+from fastbandit.kernels.bandits.normal import open_normal
 from fastbandit.kernels.bandits.runs import dot, padded
 from fastbandit.kernels.jit import inline, kernel, specialised
 from fastbandit.kernels.lanes import flat
@@ -46,20 +48,27 @@ def fit_columns(
     return _checked(fit.update(X, normal, work, _tolerance(n_rows), passes), work)
 
 
-@kernel
-def lay_out(prior: np.ndarray, X: np.ndarray, rewards: np.ndarray, n_dims: int) -> np.ndarray:
-    """The `memory` of `fit_columns` for a few rows of weight 1, for which NumPy is too slow."""
-    n_rows, n_features = X.shape
-    height = padded(n_rows)
-    memory = np.zeros(fit.batch_size(n_rows, n_dims, True))
-    for row in range(n_rows):
-        memory[n_features * height + row] = memory[(n_dims + 1) * height + row] = 1.0
-        for j in range(n_features):
-            memory[j * height + row] = X[row, j]
-        memory[n_dims * height + row] = rewards[row]
-    for j in range(n_dims):
-        memory[len(memory) - normal_size(n_dims, True) + j] = prior[j]
-    return memory
+@functools.cache
+def filler() -> Callable:
+    """The kernel that fills the `memory` of `fit_columns` with a few rows of weight 1.
+
+    NumPy is too slow for that. One compiled form serves every order of X.
+    """
+
+    def fill_columns(
+        memory: np.ndarray, prior: np.ndarray, X: np.ndarray, rewards: np.ndarray, n_dims: int
+    ) -> None:
+        n_rows, n_features = X.shape
+        batch, work = fit.open_batch(flat(memory, 1), n_rows, n_dims, True)
+        for j in range(n_dims):
+            work.posterior.mean[j] = prior[j]
+            for row in range(n_rows):
+                batch.values[j * batch.height + row] = X[row, j] if j < n_features else 1.0
+        for row in range(n_rows):
+            work.rewards[row], work.weights[row] = rewards[row], 1.0
+
+    arrays = any_array(1), any_array(2), any_array(1, numba.boolean)
+    return undispatched(kernel(fill_columns), *arrays, numba.intp)
 
 
 @functools.cache

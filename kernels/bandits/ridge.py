@@ -6,8 +6,8 @@ The posterior is the one that its rows give in turn, in a fraction of the time.
 import numpy as np
 
 from fastbandit.kernels.bandits import fit, full
-from fastbandit.kernels.bandits.joint import LEAST_KEPT
-from fastbandit.kernels.bandits.layout import DISCOUNT, LAMBDA, RULE_SETTINGS
+from fastbandit.kernels.bandits.joint import forget_rounds
+from fastbandit.kernels.bandits.layout import DISCOUNT, RULE_SETTINGS
 from fastbandit.kernels.bandits.live import CLOCK, WORK, agent_in, part_of
 from fastbandit.kernels.bandits.newton import factor_hessian
 from fastbandit.kernels.bandits.normal import normal_size, open_normal, read_arm, solve, write_arm
@@ -40,13 +40,10 @@ def learn_rows(
     n_rows, n_dims, discount = len(order), len(agent.x), agent.settings[DISCOUNT]
     prior = open_normal(spare[RULE_SETTINGS:], n_dims, True)
     room = spare[RULE_SETTINGS + normal_size(n_dims, True) :]
-    spare[LAMBDA] = agent.settings[LAMBDA]
-    spare[DISCOUNT] = max(fit.weight_at(discount, n_rows), LEAST_KEPT)
+    forget_rounds(full.forget, agent, n_rows, spare)
     stop = 0
     for index in range(agent.n_arms):
         arm = agent.arms[index * agent.arm_size :]
-        if discount < 1.0:
-            full.forget(arm, n_dims, agent.memos, spare)
         start, stop = stop, stop + counts[index]
         if start == stop:
             continue

@@ -1,6 +1,7 @@
 """Rules for any model that predicts a mean and a variance."""
 
 from fastbandit.kernels.bandits.choice import Rule
+from fastbandit.kernels.bandits.traits import having
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import Value, View, fma, like, sqrt, where
 from fastbandit.kernels.maths import exp, log, sigmoids
@@ -22,6 +23,7 @@ def optimistic(mean: Value, variance: Value, level: float, settings: View, strea
     return mean + sqrt(variance * settings[0])
 
 
+@having(reads_variance=False)
 @inline
 def greedy(mean: Value, variance: Value, level: float, settings: View, stream: Stream) -> Value:
     return mean
@@ -45,6 +47,7 @@ def epsilon_level(clock: float, settings: View) -> float:
     return _EVENLY if clock < early else 0.0
 
 
+@having(least_share=lambda settings: settings[0] or 0.1)
 @inline
 def epsilon_chances(scores: View, best: Value, ties: Value, epsilon: float, settings: View) -> bool:
     """One of the best arms is the greedy one, and all the others share ε."""
@@ -58,6 +61,7 @@ def epsilon_chances(scores: View, best: Value, ties: Value, epsilon: float, sett
     return True
 
 
+@having(reads_variance=False)
 @inline
 def success_chance(
     mean: Value, variance: Value, level: float, settings: View, stream: Stream

@@ -25,6 +25,12 @@ def copy(out: View, source: View) -> None:
 
 
 @inline
+def scale(out: View, factor: float) -> None:
+    for i in range(len(out)):
+        out[i] *= factor
+
+
+@inline
 def add(out: View, factor: float, source: View) -> None:
     """out += factor·source, over the length of `out`."""
     wide_out, wide_source = flat(out, WIDTH), flat(source, WIDTH)
@@ -49,3 +55,14 @@ def dot(left: View, right: View) -> float:
     for i in range(whole, len(left)):
         result = fma(left[i], right[i], result)
     return result
+
+
+@inline
+def add_squares(out: View, factor: float, source: View) -> None:
+    """out += factor·source², over the length of `out`."""
+    wide_out, wide_source = flat(out, WIDTH), flat(source, WIDTH)
+    whole = len(out) & -WIDTH
+    for i in range(0, whole, WIDTH):
+        wide_out[i] = fma(wide_source[i] * factor, wide_source[i], wide_out[i])
+    for i in range(whole, len(out)):
+        out[i] = fma(source[i] * factor, source[i], out[i])

@@ -11,7 +11,7 @@ from fastbandit.kernels.bandits.fit import largest_move, probe, start_at_mean
 from fastbandit.kernels.bandits.matrices import TILE
 from fastbandit.kernels.bandits.newton import Work, find_downhill, precondition, use_moments
 from fastbandit.kernels.bandits.normal import Normal, times
-from fastbandit.kernels.bandits.runs import add, copy, dot, fill
+from fastbandit.kernels.bandits.runs import add, copy, dot, fill, scale
 from fastbandit.kernels.jit import inline, routine
 from fastbandit.kernels.lanes import View
 
@@ -73,16 +73,15 @@ def _find_step(work: Work, history: View, count: int) -> None:
     """Nocedal's two loops, with the preconditioner scaled to fit the last step."""
     step, left, n = work.step, work.search, len(work.step)
     copy(left, work.downhill)
-    scale = 1.0
+    stretch = 1.0
     for index in range(count - 1, -1, -1):
         record = history[index * (2 * n + 2) :]
         if index == count - 1:
-            scale = record[2 * n] / precondition(work, record[n:], step)
+            stretch = record[2 * n] / precondition(work, record[n:], step)
         record[2 * n + 1] = dot(left, record) / record[2 * n]
         add(left, -record[2 * n + 1], record[n:])
     precondition(work, left, step)
-    for j in range(n):
-        step[j] *= scale
+    scale(step, stretch)
     for index in range(count):
         record = history[index * (2 * n + 2) :]
         add(step, record[2 * n + 1] - dot(step, record[n:]) / record[2 * n], record)

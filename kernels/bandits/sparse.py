@@ -13,7 +13,7 @@ import numpy as np
 
 from fastbandit.kernels.bandits import diagonal, scaling
 from fastbandit.kernels.bandits.fit import weight_at
-from fastbandit.kernels.bandits.layout import DISCOUNT, LAMBDA, RULE_SETTINGS, Agent
+from fastbandit.kernels.bandits.layout import DISCOUNT, Agent
 from fastbandit.kernels.bandits.live import CLOCK, OFFER, WORK, agent_in, offered_arm, part_of
 from fastbandit.kernels.jit import inline, kernel, specialised
 from fastbandit.kernels.lanes import View, flat, sqrt
@@ -21,8 +21,7 @@ from fastbandit.kernels.lanes import View, flat, sqrt
 SCALED, DISCOUNTED = range(2)
 SOUND, UNSORTED, BROKEN = range(3)
 FITTED_ELSEWHERE = -1
-_SPARE = 2 + RULE_SETTINGS + scaling.FIELDS
-_ZERO = np.zeros(1)
+_SPARE = scaling.FIELDS
 
 
 class _Room(NamedTuple):
@@ -78,19 +77,10 @@ def _scale_of(agent: Agent, column: int) -> View:
 @inline
 def _observe_zeros(scale: View, count: float) -> None:
     for _ in range(int(count)):
-        counted = scale[scaling.FIELDS - 1]
-        scaling.observe(scale, flat(_ZERO, 1), False)
-        if scale[scaling.FIELDS - 1] == counted:
+        counted = scale[scaling.COUNT]
+        scaling.observe(scale, 0.0, False)
+        if scale[scaling.COUNT] == counted:
             break
-
-
-@inline
-def _forget(agent: Agent, arm: View, j: int, n_dims: int, kept: float, spare: View) -> None:
-    pair, settings = spare[:2], spare[2:]
-    pair[0], pair[1] = arm[j], arm[n_dims + j]
-    settings[LAMBDA], settings[DISCOUNT] = agent.settings[LAMBDA], kept
-    diagonal.forget(pair, 1, pair, settings)
-    arm[j], arm[n_dims + j] = pair[0], pair[1]
 
 
 @inline
@@ -119,7 +109,7 @@ def survey_rows(
         first, last = starts[row], starts[row + 1]
         columns, values = indices[first:last], flat(data, 1)[first:last]
         room = _open_room(agent, scratch, last - first)
-        scale = room.spare[_SPARE - scaling.FIELDS * (len(agent.scales) > 0) :]
+        scale = room.spare[: _SPARE * (len(agent.scales) > 0)]
         for i in range(len(columns)):
             if len(scale):
                 j = _weight(agent, columns, i)
@@ -136,7 +126,7 @@ def survey_rows(
             arm = offered_arm(agent, part_of(memory, OFFER), n_offered, slot)
             _gather(agent, arm, columns, room)
             for i in range(n_aged):
-                _forget(agent, room.arm, i, len(room.x), room.kept[i], room.spare)
+                diagonal.fade(room.arm, len(room.x), i, room.kept[i], agent.settings)
             mean, variance = diagonal.predict(room.arm, room.x, room.spare)
             predictions[block, slot, lane] = mean
             predictions[block, n_offered + slot, lane] = variance
@@ -154,7 +144,10 @@ def _scale_rows(
         for entry in range(starts[row], starts[row + 1]):
             j = _weight(agent, columns, entry)
             _observe_zeros(_scale_of(agent, j), clock + row - stamps[j])
-            scaling.observe(_scale_of(agent, j), values[entry:], False)
+            _, ratio = scaling.observe(_scale_of(agent, j), values[entry], False)
+            for arm in range(agent.n_arms if ratio < 1.0 else 0):
+                state = agent.arms[arm * agent.arm_size :]
+                diagonal.rescale(state, len(agent.x), j, ratio, agent.memos, agent.settings)
             stamps[j] = clock + row + 1.0
     for entry in range(starts[n_rows]):
         j = _weight(agent, columns, entry)
@@ -171,7 +164,7 @@ def _discount(agent: Agent, stamps: View, columns: np.ndarray, room: _Room, cloc
             kept = weight_at(agent.settings[DISCOUNT], clock - stamps[j])
             for arm in range(agent.n_arms):
                 state = agent.arms[arm * agent.arm_size :]
-                _forget(agent, state, j, len(agent.x), kept, room.spare)
+                diagonal.fade(state, len(agent.x), j, kept, agent.settings)
             stamps[j] = clock
 
 

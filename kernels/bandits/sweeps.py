@@ -10,13 +10,12 @@ import math
 import numpy as np
 
 from fastbandit.kernels.bandits.fit import add_curvature
-from fastbandit.kernels.bandits.logistic import at_mode
+from fastbandit.kernels.bandits.logistic import at_mode, slope_and_curvature
 from fastbandit.kernels.bandits.matrices import Rows
 from fastbandit.kernels.bandits.newton import Work
 from fastbandit.kernels.bandits.normal import Normal
 from fastbandit.kernels.jit import inline, routine
 from fastbandit.kernels.lanes import View, flat, fma, prefetch
-from fastbandit.kernels.maths import sigmoids
 
 _SLOWEST = 0.3  # the share of the duality gap that a useful sweep may leave
 _MAX_SWEEPS = 100
@@ -85,8 +84,7 @@ def _sweep(X: Rows, work: Work, pairs: View, stride: int) -> tuple[float, float]
             variance = fma(value * value, pairs[j + 1], variance)
         old, weight = work.residuals[row], work.weights[row]
         reward = work.rewards[row]
-        success, failure = sigmoids(score)
-        slope, curvature = reward * failure - (1.0 - reward) * success, success * failure
+        slope, curvature = slope_and_curvature(score, reward)
         change = (weight * slope - old) / fma(variance, weight * curvature, 1.0)
         if not abs(change) * variance < 0.5:  # too far for one of Newton's steps
             slope, curvature = at_mode(score - variance * old, variance * weight, reward)

@@ -18,6 +18,7 @@ class Cautious(extend.CountPolicy):
 _rng = np.random.default_rng(0)
 _X, _WEIGHTS = _rng.normal(size=(400, 2)), _rng.normal(size=(3, 2))
 _COINS = fb.BernoulliBandit([0.2, 0.5, 0.7])
+_ONE_BEST_OF_WIDE = fb.ContextualMAB.random(2, 24, scale=0.2, intercepts=(3, 0))
 _SWITCHING = fb.SwitchingBandit(
     {0: fb.ContextualMAB(_WEIGHTS, contexts="sine"), 5: fb.ContextualMAB(-_WEIGHTS, contexts=_X)}
 )
@@ -40,6 +41,7 @@ STREAMING = {
 }
 FITTED = {
     "buffered": (fb.EGreedyLR(buffer_size=10), fb.ContextualMAB(_WEIGHTS), 1),
+    "wide buffer": (fb.EGreedyLR(buffer_size=250), _ONE_BEST_OF_WIDE, 1),
     "delayed": (fb.ThompsonSamplingLR(covariance="diagonal"), fb.ContextualMAB(_WEIGHTS), 6),
 }
 CASES = STREAMING | FITTED

@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from fastbandit.kernels.bandits import buffered, diagonal, full, joint, layout, logistic
+from fastbandit.kernels.bandits import (
+    buffered,
+    diagonal,
+    full,
+    joint,
+    layout,
+    logistic,
+    quadratic,
+    ring,
+)
 from fastbandit.kernels.bandits.agent import Model
 from fastbandit.kernels.jit import specialised
 from fastbandit.kernels.lanes import flat
@@ -25,14 +34,15 @@ def twin_by_newton_alone(monkeypatch):
 
 @functools.cache
 def learner(learn_batch, form):
-    predict, evidence, absorb, forget = form.predict, logistic.evidence, form.absorb, form.forget
+    steps = form.predict, logistic.evidence, form.absorb, form.forget, form.rescale
+    predict, evidence, absorb, forget, rescale = steps
 
     def learn(settings, state, work, rows):
         agent = layout.open_agent(flat(settings, 1), flat(state, 1), flat(work, 1))
-        model = Model(predict, evidence, absorb, forget)
+        model = Model(predict, evidence, absorb, forget, rescale)
         learn_batch(model, agent, flat(rows, 1), len(rows), False)
 
-    return specialised(learn, learn_batch, predict, evidence, absorb, forget)
+    return specialised(learn, learn_batch, *steps)
 
 
 class Arms:
@@ -40,7 +50,9 @@ class Arms:
         self.form, self.n_dims, self.is_full = FORMS[covariance], n_dims, covariance == "full"
         self.module, self.buffer_size = buffered if buffer_size else joint, buffer_size
         # A buffer does not use the model, so one kernel serves both forms.
-        parts = (buffered.learn_buffered, full) if buffer_size else (joint.learn_jointly, self.form)
+        parts = (
+            (buffered.learner(n_dims), full) if buffer_size else (joint.learn_jointly, self.form)
+        )
         self.learn = learner(*parts)
         self.n_shared, extra, _ = self.module.extra_sizes(
             n_arms, n_dims, self.is_full, buffer_size, 1
@@ -76,7 +88,9 @@ class Arms:
         assert np.isnan(work[size:]).all()
 
     def remove(self, arm):
-        buffered.remove_arm(self.state[: self.n_shared], self.n_dims, arm)
+        buffered.remove_arm(
+            self.state[: self.n_shared], self.arms, self.buffer_size, self.n_dims, arm
+        )
         self.state = np.append(self.state[: self.n_shared], np.delete(self.arms, arm, axis=0))
         self.n_arms -= 1
 
@@ -106,6 +120,8 @@ def traffic(seed, n_rows, n_arms, n_dims, kind="plain"):
         X = (X + rng.normal(size=n_dims) * 3) * np.logspace(4, -6, n_dims)
     elif kind == "outliers":
         X[rng.random(n_rows) < 0.02] *= 1e4
+    elif kind == "one-hot":
+        X = np.hstack([np.eye(n)[rng.integers(n, size=n_rows)] for n in (5, n_dims - 5)])
     elif kind == "rare":
         X[:, -1] = 1.0
     return arms, rewards.astype(float), X
@@ -178,14 +194,14 @@ def test_buffers_of_any_size_take_any_batch(covariance, n_dims, size, batch, dis
 
 
 @both_forms
-@pytest.mark.parametrize(("n_dims", "most_refits"), [(3, 900), (26, 4000)])
+@pytest.mark.parametrize(("n_dims", "most_refits"), [(3, 900), (12, 4000)])
 def test_a_long_buffer_stays_exact_with_few_refits(covariance, n_dims, most_refits):
     arms, rewards, X = traffic(3, 9000, 1, n_dims)
     rewards[6000:] = 1 - rewards[6000:]
     ours, anchors = Arms(1, n_dims, covariance, 4000), set()
     for t in range(len(X)):
         ours.update(arms[t : t + 1], rewards[t : t + 1], X[t : t + 1])
-        anchors.add(ours.arms[0, ours.form.size(n_dims) + 2])
+        anchors.add(ours.arms[0, ours.form.size(n_dims) + 3])
         if t % 150 == 0:
             kept = slice(max(t - 3999, 0), t + 1)
             exact = plain.laplace_update(
@@ -193,6 +209,83 @@ def test_a_long_buffer_stays_exact_with_few_refits(covariance, n_dims, most_refi
             )
             assert ours.error(*zip(exact)) < 0.01
     assert 20 < len(anchors) < most_refits
+
+
+@both_forms
+@pytest.mark.parametrize("n_dims", [8, 26])
+def test_a_rare_feature_leaves_a_long_buffer_exact_and_seldom_read(covariance, n_dims):
+    arms, rewards, X = traffic(3, 12_100, 1, n_dims, "one-hot")
+    X[:, 0] = np.isin(range(len(X)), (50, 5000, 12_070))
+    ours, anchors = Arms(1, n_dims, covariance, 12_000), set()
+    ours.update(arms[:12_000], rewards[:12_000], X[:12_000])
+    wide = quadratic._block_start(12_000, n_dims, 1) + quadratic._FIELDS
+    for t in range(12_000, len(X)):
+        ours.update(arms[t : t + 1], rewards[t : t + 1], X[t : t + 1])
+        anchors.add(ours.state[wide] if n_dims > 24 else ours.arms[0, ours.form.size(n_dims) + 3])
+        if t % 10 == 0:
+            kept, prior = slice(t - 11_999, t + 1), plain.prior(n_dims, 1.0, covariance)
+            assert ours.error(*zip(plain.laplace_update(X[kept], rewards[kept], *prior))) < 0.01
+    assert len(anchors) < 70
+
+
+def wide_run(covariance, kind, size, discount=1.0):
+    """Of single rows on a full buffer: the worst error, and the shares refitted and passed over."""
+    arms, rewards, X = traffic(6, size + 120, 1, 26, kind)
+    ours, errors, anchors = Arms(1, 26, covariance, size, discount=discount), [], set()
+    ours.update(arms[:size], rewards[:size], X[:size])
+    block, n_refits = ours.state[quadratic._block_start(size, 26, 1) :], 0
+    for t in range(size, len(X)):
+        ours.update(arms[t : t + 1], rewards[t : t + 1], X[t : t + 1])
+        n_refits += block[quadratic._USES] <= 1
+        anchors.add(block[quadratic._FIELDS])
+        if t % 6 == 0:
+            kept, prior = slice(t + 1 - size, t + 1), plain.prior(26, 1.0, covariance)
+            weights = discount ** np.arange(size)[::-1]
+            errors.append(
+                ours.error(*zip(plain.laplace_update(X[kept], rewards[kept], *prior, weights)))
+            )
+    return max(errors), n_refits / 120, len(anchors) / 120
+
+
+@both_forms
+@pytest.mark.parametrize(
+    ("kind", "discount"),
+    [(k, 1) for k in [*KINDS, "one-hot"]] + [("plain", 0.998), ("plain", 0.97)],
+)
+def test_a_wide_arm_stays_exact_without_refits(covariance, kind, discount):
+    error, refitted, _ = wide_run(covariance, kind, 1500, discount)
+    assert error < 0.01
+    assert refitted == 0 or discount < 0.99 or kind in ("outliers", "separable", "rare")
+
+
+@both_forms
+@pytest.mark.parametrize("kind", ["plain", "one-hot"])
+def test_a_wide_arm_of_very_many_rows_seldom_reads_them(covariance, kind):
+    error, refitted, passed = wide_run(covariance, kind, 20_000)
+    assert error < 0.01 and refitted == 0 and passed < 0.3
+
+
+@both_forms
+def test_a_huge_row_leaves_no_trace_in_a_wide_arm(covariance):
+    arms, rewards, X = traffic(7, 700, 1, 26)
+    X[[60, 330]] *= 1e6
+    assert worst_error((arms, rewards, X), 4, covariance=covariance, buffer_size=300) < 0.01
+
+
+def test_rows_that_a_discount_wipes_out_stay_with_their_wide_arm():
+    settings = {"covariance": "full", "buffer_size": 700, "discount": 1e-10}
+    assert worst_error(traffic(9, 1000, 2, 26), 50, **settings) < 0.01
+
+
+def test_wide_arms_hand_on_their_blocks():
+    _, rewards, X = traffic(8, 900, 1, 26)
+    ours = Arms(3, 26, "full", 300)
+    for arm in range(3):
+        for rows in np.arange(300 * arm, 300 * arm + 300).reshape(-1, 5):
+            ours.update(np.full(5, min(arm, ours.n_arms - 1)), rewards[rows], X[rows])
+        assert ours.arms[:, ring.SHORTCUT - ring.FIELDS].sum() == 1
+        if arm == 1:
+            ours.remove(1)
 
 
 @both_forms
@@ -216,3 +309,9 @@ def test_a_wide_diagonal_model_needs_no_square_matrix(buffer_size):
     assert sum(module.extra_sizes(2, 3000, False, buffer_size, 20)) < 3000**2 / 20
     feedback = traffic(5, 40, 2, 600)
     assert worst_error(feedback, 20, covariance="diagonal", buffer_size=buffer_size) < 0.01
+
+
+def test_a_wide_diagonal_refit_is_exact_on_columns_that_are_almost_alike():
+    arms, rewards, X = traffic(10, 260, 1, 28)
+    feedback = arms, rewards, 3 * X[:, :1] + 0.01 * X
+    assert worst_error(feedback, 4, covariance="diagonal", buffer_size=200, lambda_=0.01) < 0.01

@@ -7,9 +7,11 @@ import pytest
 
 import fastbandit as fb
 from fastbandit import archive
+from fastbandit.kernels.bandits import quadratic, ring
 
 X = np.random.default_rng(0).uniform(-1, 1, (30, 2))
 FORMAT_1 = Path(__file__).with_name("policy_format_1.fb")
+WIDE_FORMAT_1 = Path(__file__).with_name("wide_policy_format_1.fb")
 
 
 def buffered_policy():
@@ -36,6 +38,39 @@ def test_a_file_of_format_1_opens_and_goes_on():
         for one in (loaded, policy):
             one.update("a", x[0] < 0, x)
     assert np.mean(loaded.choose(X) == policy.choose(X)) > 0.9
+
+
+def wide_policy():
+    """What WIDE_FORMAT_1 was saved from."""
+    policy, turns = fb.LogisticUCB(2, buffer_size=2500, seed=1), np.arange(600)
+    policy.update((turns % 5 == 0) * 1, turns % 7 < 3, 20 * np.eye(24)[turns % 11])
+    return policy
+
+
+def test_a_wide_buffer_of_format_1_opens_and_goes_on(tmp_path):
+    loaded, policy, rows = fb.load(WIDE_FORMAT_1), wide_policy(), 20 * np.eye(24)
+    for turn, x in enumerate(rows):
+        assert loaded.expected(rows) == pytest.approx(policy.expected(rows), abs=0.002)
+        for one in (loaded, policy):
+            one.update(turn % 2, 1, x)
+    loaded.save(tmp_path / "policy")
+    again = fb.load(tmp_path / "policy")
+    for x in rows:
+        for one in (loaded, again):
+            one.update(0, 0, x)
+    np.testing.assert_array_equal(loaded.expected(rows), again.expected(rows))
+
+
+@pytest.mark.parametrize("number", [-1, 0.5, 1e6])
+def test_a_wide_buffers_links_and_blocks_are_checked(tmp_path, number):
+    for part in ("link", "block"):
+        policy = wide_policy()
+        live = policy._live
+        links = quadratic.links_of(live.blueprint.shared_state(live.state), 2500, 25)
+        (links if part == "link" else live.state[ring.SHORTCUT - ring.FIELDS :])[0] = number
+        policy.save(tmp_path / "policy")
+        with pytest.raises(ValueError, match="buffer is inconsistent"):
+            fb.load(tmp_path / "policy")
 
 
 def test_a_buffer_goes_on_bit_for_bit(tmp_path):
@@ -100,6 +135,7 @@ def rewritten(path, edit):
         lambda c, a: c["params"].update(buffer_size=13),
         lambda c, a: c["arms"][0].append("c"),
         lambda c, a: c.pop("skipped"),
+        lambda c, a: c["live"].update(layout=3),
         lambda c, a: c["live"].update(n_features=10**8, names=None),
         lambda c, a: c["live"].update(names=["first"]),
         lambda c, a: c["live"].update(covariance="diagonal"),
@@ -120,7 +156,9 @@ def test_an_inconsistent_file_is_refused(tmp_path, edit):
 def test_no_number_in_a_file_can_lead_a_kernel_astray(tmp_path):
     """Each is refused or harmless; NUMBA_BOUNDSCHECK=1 shows the second."""
     refused = 0
-    for place in range(buffered_policy()._live.state.size):
+    for place in range(
+        archive.read_archive(FORMAT_1, {"policy": dict})["live"]["arrays"]["state"].size
+    ):
         path = rewritten(tmp_path / "policy", lambda c, a, i=place: a["state"].put(i, 1e6))
         try:
             policy = fb.load(path)

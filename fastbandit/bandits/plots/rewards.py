@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 
 from fastbandit.bandits.cohort import Cohort
 from fastbandit.bandits.dataset import DatasetBandit
@@ -48,18 +47,15 @@ def plot_rewards(
         title += f", over {len(contexts):,} sampled rounds"
     ax, named = canvas.axes(ax), chosen
     if arms is None and len(chosen) > canvas.MOST_COLOURS:
-        # The arms that are best somewhere come first, then those that come nearest to it.
-        wins = np.bincount(curves.argmax(axis=1), minlength=len(chosen))
-        gaps = (curves.max(axis=1, keepdims=True) - curves).min(axis=0)
-        named = canvas.leading(wins - gaps, 7)
+        # The arms that are best somewhere come first, then those that come nearest on average.
+        wins = np.bincount(curves[np.ptp(curves, axis=1) > 0].argmax(axis=1), minlength=len(chosen))
+        gaps = (curves.max(axis=1, keepdims=True) - curves).mean(axis=0)
+        named = canvas.leading(wins - gaps / (gaps.max() or 1.0), canvas.MOST_BESIDE_GREY)
     marker = "" if isinstance(world, ScoredWorld) and np.ptp(x) else "."
     for arm, colour in zip(named, canvas.colours(named, world.n_arms), strict=True):
         ax.plot(x, curves[:, arm], color=colour, marker=marker, label=canvas.arm_name(labels[arm]))
-    if others := sorted(set(chosen) - set(named)):
-        lines = [np.column_stack([x, curves[:, arm]]) for arm in others]
-        name = f"{len(others):,} other arms"
-        ax.add_collection(LineCollection(lines, colors=canvas.GREY, lw=0.5, zorder=0, label=name))
-        ax.autoscale_view()
+    others = sorted(set(chosen) - set(named))
+    canvas.grey_lines(ax, x, curves[:, others], f"{len(others):,} other arms")
     ax.set(xlabel=x_name, ylabel="mean reward", title=title)
     canvas.legend(ax)
     return ax
@@ -99,7 +95,7 @@ def _sample(world: Environment) -> tuple[np.ndarray, np.ndarray]:
     cohort = Cohort(seed=0, first=0, count=1, width=1, dtype=np.float64)
     tape = Tape(cohort, rounds, n_features, world.n_arms, world.tape_step)
     world.writer(cohort, rounds)(tape, 0, rounds)
-    return tape.read(0, rounds)[:2]
+    return tape.read(0, rounds)
 
 
 def _binned(column: np.ndarray, means: np.ndarray, span: Any) -> tuple[np.ndarray, np.ndarray]:
