@@ -20,7 +20,8 @@ from bench.selection.common import classifier, timed
 class Run(NamedTuple):
     support: np.ndarray
     scores: np.ndarray  # of each subset, in the order scored
-    seconds_each: float
+    seconds_each: float  # on one core
+    samples: list[np.ndarray]  # the subsets that this was timed on
 
 
 def choice(name, X, y, seed):
@@ -67,4 +68,4 @@ def _run(peer, target, answer, scorer, X, y, scoring):
     _, seconds = timed(
         lambda: [cross_val_score(scorer.estimator, X[:, mask], y, **options) for mask in samples]
     )
-    return Run(np.array(peer.support_), np.array(scores), seconds / len(samples))
+    return Run(np.array(peer.support_), np.array(scores), seconds / len(samples), samples)

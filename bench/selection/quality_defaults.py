@@ -8,7 +8,7 @@ from bench import data
 from bench.publish import duration, write_table
 from bench.selection import common
 
-REPEATS = 2
+REPEATS = 4
 VARIANTS = [
     {},
     {"n_repeats": 3},

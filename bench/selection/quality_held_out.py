@@ -13,7 +13,7 @@ from bench.publish import duration, write_table
 from bench.selection import common, peers
 from fastbandit.selection.relevance import relieff
 
-REPEATS, WIDE_REPEATS = 3, {"madelon": 3, "prostate": 10}
+REPEATS, WIDE_REPEATS = 3, {"madelon": 10, "prostate": 40}
 
 
 def filter_size(X):

@@ -154,6 +154,6 @@ def test_general(measure, contender):
         )
 
     run = (lambda: selector.fit(X, y).best_score_) if contender == OURS else bare
-    work, options = "1,000 × 40: `LogisticRegression`", {"unit": "subset", "warm_up": False}
+    work, options = "1,000 × 40: `LogisticRegression`", {"unit": "subset", "repeats": 7}
     best = measure("selection-general", work, contender, run, units=len(masks), **options)
     assert best == pytest.approx(selector.best_score_)

@@ -21,9 +21,7 @@ def metric_name(problem: Problem) -> str:
     if name not in ((*_HITS, *_F1, "roc_auc") if problem.classify else _ERRORS):
         raise Unsupported
     y, parts = problem.y, [rows for split in problem.splits for rows in split]
-    if name in ("f1", "roc_auc") and len(np.unique(y)) != 2:
-        raise Unsupported
-    if name == "f1" and 1 not in np.unique(y).tolist():
+    if name == "roc_auc" and len(np.unique(y)) != 2:
         raise Unsupported
     if name == "roc_auc" and any((y[rows] == y[rows[0]]).all() for rows in parts):
         raise Unsupported

@@ -47,9 +47,9 @@ def plot_frequency(
     ax.set_yticks(range(len(shown)), map(for_plot, labels))
     title = "Feature frequency" + (f", top {top} of {len(names):,}" if top < len(names) else "")
     ax.set(xlabel="Share of the bees' results", xlim=(0, 1), title=title)
-    ax.set_ylim(len(shown) - 0.4, -0.6)
+    ax.set_ylim(len(shown) + 1.5, -0.6)  # leaves the legend clear of the bars
     keys = [Patch(color=_CHOSEN, label="Chosen"), Patch(color=_OTHER, label="Left out")]
-    ax.legend(handles=keys, loc="lower right")
+    ax.legend(handles=keys, loc="lower right", ncols=2, frameon=False, borderaxespad=0)
     return ax
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import numbers
+import reprlib
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ TASKS = ("classification", "regression")
 _NEIGHBOURS = 5
 _WIDE_REPEATS = 3
 _BOUNDED = ("accuracy", "balanced_accuracy", "f1", "precision", "recall", "roc_auc", "jaccard")
+_OF_CLASS_ONE = ("f1", "precision", "recall", "jaccard")
 _HELD_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _NUMERIC_TYPES = ["number", "bool"]
 
@@ -106,12 +108,7 @@ def make_problem(
         scoring = "balanced_accuracy" if scoring is None and classify else scoring
     else:
         estimator = _seeded(estimator, seed)
-    if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
-        raise ValueError(f"scoring must be one name or one callable, got {scoring!r}")
-    if isinstance(scoring, str) and scoring not in get_scorer_names():
-        close = difflib.get_close_matches(scoring, get_scorer_names()) or ["accuracy", "r2"]
-        raise ValueError(f"scoring has no {scoring!r}; scikit-learn has {', '.join(close)}, ...")
-    check_scoring(estimator, scoring)
+    _check_scoring(estimator, scoring, y, classify)
     return Problem(X, y, groups, labels, task, estimator, is_default, scoring, splits)
 
 
@@ -181,6 +178,22 @@ def _is_quantity(y: np.ndarray) -> bool:
     numbered = values[0] in (0, 1) and values[-1] == values[0] + len(values) - 1
     even = counts.max() <= 10 * counts.min() if len(values) <= 30 else counts.max() == counts.min()
     return not (numbered and even and counts.mean() >= 5)
+
+
+def _check_scoring(estimator: Any, scoring: Any, y: np.ndarray, classify: bool) -> None:
+    if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
+        raise ValueError(f"scoring must be one name or one callable, got {scoring!r}")
+    if isinstance(scoring, str) and scoring not in get_scorer_names():
+        close = difflib.get_close_matches(scoring, get_scorer_names()) or ["accuracy", "r2"]
+        raise ValueError(f"scoring has no {scoring!r}; scikit-learn has {', '.join(close)}, ...")
+    if scoring in _OF_CLASS_ONE and classify and y.ndim == 1:
+        classes = np.unique(y).tolist()
+        if len(classes) > 2 or 1 not in classes:
+            raise ValueError(
+                f"scoring {scoring!r} needs two classes, one of them 1, but the target has "
+                f"{reprlib.repr(classes)}: use '{scoring}_macro', or recode the target"
+            )
+    check_scoring(estimator, scoring)
 
 
 def _plain(X: Any, labels: pd.Index) -> Any:

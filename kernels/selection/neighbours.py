@@ -234,16 +234,12 @@ def _settle(
             within = packed(distances[(first + offset) * LANES] <= reach) & lanes
             reached |= within << (offset * LANES)
         while reached:
-            bit = np.uintp(lowest_bit(reached))
+            bit = lowest_bit(reached)
             reached &= reached - 1
-            row, lane = (
-                np.intp(rows[np.uintp(first) + bit // np.uintp(LANES)]),
-                np.intp(bit % np.uintp(LANES)),
-            )
+            row, lane = rows[np.uintp(first + (bit >> 3))], bit & (LANES - 1)
             own, other, subset = query * n_columns, row * n_columns, group + lane
-            distance = _exact_distance(
-                precise, own, other, members, subset, sizes[np.uintp(subset)], n_numeric
-            )
+            size = sizes[np.uintp(subset)]
+            distance = _exact_distance(precise, own, other, members, subset, size, n_numeric)
             _insert(distance, labels[row], nearest[lane:], targets[lane:], k)
         lanes &= packed(flat(nearest, LANES)[(k - 1) * LANES] > 0.0)  # nothing beats a duplicate
         if not lanes:

@@ -72,7 +72,7 @@ def locate(
                 entries[new, SIZE] += -weights[flip] if subset[flip] else weights[flip]
         slot = entries[new, HASH] & (len(slots) - 1)
         while slots[slot] >= 0:
-            old = np.intp(slots[slot])
+            old = slots[slot]
             same = entries[old, HASH] == entries[new, HASH]
             for index in range(anchors.shape[1] if same else 0):
                 same &= _word(entries, anchors, old, index) == _word(entries, anchors, new, index)

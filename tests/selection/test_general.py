@@ -39,7 +39,7 @@ def test_who_scores_changes_nothing(data):
 def test_workers_change_nothing_even_with_an_unseeded_estimator(data, backend, request):
     if backend == "dask":
         client = pytest.importorskip("distributed").Client(
-            processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
         )
         request.addfinalizer(client.close)
     alone = fitted(ExtraTreeClassifier(), *data)

@@ -269,3 +269,10 @@ def test_bad_data_is_named(data):
     ]:
         with pytest.raises(ValueError, match=message):
             fitted(table, target)
+
+
+@pytest.mark.parametrize("classes", [["no", "yes"], [0, 1, 2]])
+def test_a_score_of_class_one_says_what_to_use_without_it(data, classes):
+    y = np.resize(classes, len(data[0]))
+    with pytest.raises(ValueError, match=r"'f1' needs two classes.*use 'f1_macro'"):
+        fb.BeeSwarmSelector(scoring="f1").fit(data[0], y)
