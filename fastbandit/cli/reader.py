@@ -1,8 +1,6 @@
-"""Read the table that a command is given, and say what was read."""
+"""Give the columns of a command's table their roles and types, and say what was read."""
 
 import difflib
-import io
-import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -10,20 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import click
 import numpy as np
 import pandas as pd
 
-from fastbandit.cli.cells import FEW_VALUES, MISSING, counted, listed, read_column, tidy
-from fastbandit.cli.layout import Layout, find_layout
+from fastbandit.cli.cells import FEW_VALUES, counted, listed, read_column, tidy
+from fastbandit.cli.layout import Layout
+from fastbandit.cli.parsing import read_frame
 from fastbandit.text import for_terminal
 
-MAX_FILE_BYTES = 2 * 10**9
 _MOST_REMARKS = 10
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DECIMAL_MARKS = {None: None, "point": ".", "comma": ","}
-_TOTAL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 _ID_NAME = re.compile(r"(?i:(^|[\W_])id$|^id[\W_]|^index$|^unnamed: 0$)|[a-z](Id|ID)$")
 
 
@@ -105,10 +100,7 @@ def _read_table(
     decimal: str | None,
 ) -> Table:
     notes: list[str] = []
-    content = _read_text(path, notes)
-    layout = find_layout(io.BytesIO(content), header, _DECIMAL_MARKS[decimal], notes)
-    frame = _without_stray_rows(_parse(content, layout, notes), notes)
-    _note_missing_marks(frame, content, layout, notes)
+    frame, layout = read_frame(path, header, _DECIMAL_MARKS[decimal], notes)
 
     names = list(frame.columns)
     dropped, kept = ([*dict.fromkeys(find_column(names, n) for n in some)] for some in (drop, keep))
@@ -138,121 +130,6 @@ def _read_table(
     return Table(
         features, target_column, next(iter(group_column), None), kept, for_terminal(summary)
     )
-
-
-def _read_text(path: Path, notes: list[str]) -> bytes:
-    """Return the file's text as UTF-8, which is what pandas parses, with plain line ends."""
-    too_large = path.stat().st_size > MAX_FILE_BYTES
-    with path.open("rb") as file:  # a pipe has no size to ask for
-        blocks = iter(lambda: file.read(MAX_FILE_BYTES // 100 + 1), b"")
-        raw = b"" if too_large else b"".join(itertools.islice(blocks, 100))
-    if too_large or len(raw) > MAX_FILE_BYTES:
-        raise ValueError(f"it is larger than the limit of {MAX_FILE_BYTES / 1e9:g} GB")
-    match = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1).best()
-    if match is None or str(match)[:1000].count("\0") > 5:
-        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252: save it as UTF-8 CSV")
-    if match.encoding == "cp1252":
-        notes.append("text taken as Windows-1252")
-    content = str(match).encode().replace(b"\0", b"")
-    if b"\r" in content:
-        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if not content or content.isspace():
-        raise ValueError("it is empty")
-    return content
-
-
-def _parse(content: bytes, layout: Layout, notes: list[str]) -> pd.DataFrame:
-    file = io.BytesIO(content)
-    for _ in range(layout.lines_above):
-        file.readline()
-    wide = layout.n_fields > 100  # then what pandas does for each column outweighs the parsing
-    try:
-        frame = pd.read_csv(
-            file,
-            sep=r"\s+" if layout.separator == " " else layout.separator,
-            header=None,
-            names=range(layout.n_fields),
-            dtype=None if wide else dict.fromkeys(layout.repetitive, "category"),
-            decimal=layout.decimal or ".",
-            skipinitialspace=True,
-            na_values=MISSING,
-            keep_default_na=False,
-            low_memory=False,
-        )
-    except pd.errors.ParserError as error:
-        raise ValueError(_parser_complaint(str(error), layout)) from None
-
-    if wide:
-        frame = frame.copy()  # joins the columns into one array
-    width = len(layout.names)
-    overlong = frame.iloc[:, width:].notna().any(axis=1)
-    if overlong.any():
-        raise ValueError(_too_many_fields(f"row {overlong.argmax() + 1:,} of the data", width))
-    while width > 2 and not layout.names[width - 1] and not frame[width - 1].count():
-        width -= 1
-    return frame.iloc[:, :width].set_axis(_distinct(layout.names[:width], notes), axis=1)
-
-
-def _parser_complaint(message: str, layout: Layout) -> str:
-    if found := re.search(r"fields in line (\d+)", message):
-        return _too_many_fields(f"line {int(found[1]) + layout.lines_above:,}", len(layout.names))
-    if found := re.search(r"EOF inside string starting at row (\d+)", message):
-        return f"the quote opened on line {int(found[1]) + layout.lines_above + 1:,} never closes"
-    return message
-
-
-def _too_many_fields(place: str, width: int) -> str:
-    return f"{place} has more than {width:,} fields: put quotes around values that hold a separator"
-
-
-def _distinct(names: list[str], notes: list[str]) -> list[str]:
-    distinct: dict[str, None] = {}
-    repeated = []
-    for position, name in enumerate(names, 1):
-        name = name or f"column {position}"
-        while name in distinct:
-            name = f"{name} ({position})"
-            repeated.append(name)
-        distinct[name] = None
-    if repeated:
-        notes.append(f"repeated names numbered: {listed(repeated)}")
-    return list(distinct)
-
-
-def _without_stray_rows(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Drop blank rows, copies of the header, and totals or remarks below the table."""
-    filled = frame.notna().to_numpy().sum(axis=1)
-    wanted = filled > 0
-    if all(dtype.kind == "O" for dtype in frame.dtypes):
-        copies = frame.iloc[:, 0].eq(frame.columns[0]) & frame.iloc[:, 1].eq(frame.columns[1])
-        if copies.any():
-            notes.append(f"{counted(copies.sum(), 'repeated header')} skipped")
-            wanted &= ~copies.to_numpy()
-    footer = []
-    for row in np.flatnonzero(wanted)[:0:-1][:FEW_VALUES]:
-        label = frame.iat[row, 0]
-        if not isinstance(label, str) or (filled[row] > 1 and not _TOTAL.fullmatch(label.strip())):
-            break
-        if (frame.iloc[:, 0] == label).sum() > 1:
-            break
-        footer.append(label)
-        wanted[row] = False
-    if footer:
-        notes.append(f"{listed(reversed(footer))} below the table skipped")
-    return frame if wanted.all() else frame[wanted].reset_index(drop=True)
-
-
-def _note_missing_marks(
-    frame: pd.DataFrame, content: bytes, layout: Layout, notes: list[str]
-) -> None:
-    if not frame.isna().to_numpy().any():
-        return
-    edge = rf'[{re.escape(layout.separator)}\n" ]'
-    possible = [m for m in MISSING if m and all(byte in content for byte in m.encode())]
-    # The mark comes first in the pattern, which lets the search skip ahead to it.
-    patterns = {m: rf"{re.escape(m)}(?<={edge}{re.escape(m)})({edge}|$)" for m in possible}
-    if marks := [m for m, pattern in patterns.items() if re.search(pattern.encode(), content)]:
-        notes.append(f"{listed(marks)} read as missing")
 
 
 def _read_labels(column: pd.Series, layout: Layout, notes: list[str]) -> pd.Series:

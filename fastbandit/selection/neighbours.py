@@ -12,8 +12,10 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from fastbandit.kernels.selection.changes import LANES, plan_changes
 from fastbandit.kernels.selection.distances import QUERIES, STRIP, WORD
-from fastbandit.kernels.selection.neighbours import DEPTH, MEAN, SHARE, VOTE, predict
+from fastbandit.kernels.selection.keys import DEPTH
+from fastbandit.kernels.selection.neighbours import predict
 from fastbandit.kernels.selection.tables import SCALE, coarsen
+from fastbandit.kernels.selection.votes import MEAN, SHARE, VOTE
 from fastbandit.memory import aligned
 from fastbandit.selection.backend import Backend
 from fastbandit.selection.metrics import ClassMetric, ErrorMetric, metric_name
@@ -94,9 +96,8 @@ class NeighbourScorer(Backend):
         sizes = np.empty(n_masks + 1, dtype=np.int64)
         changes = np.zeros((-(-n_masks // LANES) * LANES, n_columns), dtype=np.int64)
         size, n_layers = plan_changes(masks, members, sizes, changes)
-        if n_masks > 1 and n_layers > min(
-            4 + size // 4, _MOST_CHANGES
-        ):  # too unlike to share a base
+        too_unlike_for_one_base = n_layers > min(4 + size // 4, _MOST_CHANGES)
+        if n_masks > 1 and too_unlike_for_one_base:
             return np.vstack([self._predict(table, mask[None]) for mask in masks])
 
         out = np.empty((n_masks, table.n_tests))

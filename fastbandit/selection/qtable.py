@@ -50,13 +50,3 @@ class QTable:
         if state >= len(self._heads):
             self._heads = grown(self._heads, state + 1, -1)
             self._barred = grown(self._barred, state + 1)
-
-    def items(self) -> dict[tuple[int, int], float]:
-        """Return Q for each (state, arrival) that has been tried."""
-        tried = {}
-        for state in np.flatnonzero(self._heads >= 0).tolist():
-            link = self._heads[state]
-            while link >= 0:
-                tried[state, int(self._links[link, qtable.ARRIVAL])] = float(self._values[link])
-                link = self._links[link, qtable.NEXT]
-        return tried

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from fastbandit.cli import reader
+from fastbandit.cli import parsing
 from fastbandit.cli.reader import file_options, find_column, read_table
 
 rng = np.random.default_rng(0)
@@ -236,7 +236,7 @@ def test_file_options_default_to_finding_out():
 
 
 def test_the_size_limit(read, monkeypatch):
-    monkeypatch.setattr(reader, "MAX_FILE_BYTES", len(TEXT.encode()))
+    monkeypatch.setattr(parsing, "MAX_FILE_BYTES", len(TEXT.encode()))
     assert_clean(read(TEXT))
     with pytest.raises(ValueError, match="larger than the limit"):
         read(TEXT + "\n")

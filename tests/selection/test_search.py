@@ -20,6 +20,17 @@ from tests.reference.selection_search import PlainSwarm, cross_validated
 QUICK = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 
 
+def tried(table):
+    """Q for each (state, arrival), from the table's chains."""
+    found = {}
+    for state in np.flatnonzero(table._heads >= 0).tolist():
+        link = table._heads[state]
+        while link >= 0:
+            (arrival, following), value = table._links[link].tolist(), table._values[link]
+            found[state, arrival], link = value, following
+    return found
+
+
 def assert_same_search(selector, X, y, score=None):
     problem, search, _, _ = selector._search(X, y, None)
     d, cache = X.shape[1], search.fitness.cache
@@ -36,7 +47,7 @@ def assert_same_search(selector, X, y, score=None):
     assert cache.scores[: len(cache)].tolist() == list(twin.scores.values())
     assert subsets[search.chosen().entry] == best
     if selector.local_search == "q":
-        items = search.local_search.table.items().items()
+        items = tried(search.local_search.table).items()
         expected = {(state, to): q for state, row in twin.q.items() for to, q in row.items()}
         assert {(subsets[state], subsets[to]): q for (state, to), q in items} == expected
 
@@ -152,7 +163,7 @@ def test_bellman_update_by_hand():
     table.update(1, 5000, 1.0)  # the untried action there is worth 0
     table.update(5000, 2, -3.0)
     table.update(1, 5000, 1.0)  # now both are tried, and the best is worth -0.5
-    assert table.items() == {(5000, 1): -0.5, (5000, 2): -1.5, (1, 5000): 0.625}
+    assert tried(table) == {(5000, 1): -0.5, (5000, 2): -1.5, (1, 5000): 0.625}
 
 
 @QUICK
