@@ -84,6 +84,7 @@ class Learned(AllFlips):
         self, fitness: Fitness, random: np.random.Generator, limit: int, n_rows: int
     ) -> None:
         n_units = fitness.space.n_units
+        limit = min(limit, max(n_units, 8))  # pairs abound, and would use a budget in a few steps
         super().__init__(fitness, random, limit)
         self._most_flips = MOST_FLIPS if n_rows < _SMOOTH_ROWS else 1
         self._evidence, self._typical, self._n_new = np.zeros((2, n_units)), np.zeros(2), 0

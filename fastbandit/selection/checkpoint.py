@@ -1,7 +1,7 @@
 """Keep every score in a file. A search is deterministic, so replaying it from them resumes it.
 
 The file is an SQLite database: each write is atomic, and costs the same however large it grows.
-Format 1 was written by a search that drew its candidates otherwise, and so may not replay. Its
+Format 1 was written by a search that drew some moves otherwise, and so may not replay. Its
 scores are then *inherited*: a search takes them all in first, and goes on from the best.
 """
 
@@ -16,10 +16,16 @@ from typing import Any
 import numpy as np
 
 from fastbandit.selection.backend import Backend, Results
+from fastbandit.selection.space import Space
 
 FORMAT = 2
 _APPLICATION = int.from_bytes(b"fbss")
 _QUICK_SECONDS = 0.5  # the most work that a compiled scorer leaves unsaved
+
+
+def replays_format_1(candidates: str, space: Space) -> bool:
+    """Whether a search still makes the moves that it made when it wrote format 1."""
+    return candidates not in ("learned", "random") and not space.may_need_swaps
 
 
 def saved_seed(path: Any) -> int | None:
@@ -36,11 +42,11 @@ class Checkpointed(Backend):
     """A backend behind a file. `identity` has a digest of each thing that the search depends on."""
 
     def __init__(
-        self, backend: Backend, path: Any, seed: int, identity: dict[str, str], candidates: str
+        self, backend: Backend, path: Any, seed: int, identity: dict[str, str], replays: bool
     ) -> None:
         super().__init__()
         self._backend, self._path = backend, path
-        self._replays_format_1 = candidates not in ("learned", "random")
+        self._replays_format_1 = replays
         self._header = {**identity, "seed": str(seed)}
         self.name, self.failures = backend.name, backend.failures
 

@@ -60,8 +60,10 @@ class Search:
         return self.fitness.best_of(near[cache.sizes[near] == cache.sizes[near].min()])
 
     def _inherit(self, subsets: list[np.ndarray]) -> str:
-        self.fitness.of_subsets(subsets)
-        self.fitness.space.start = self.fitness.point(self.fitness.cache.best).subset
+        fitness, budget = self.fitness, self.fitness.budget
+        patience, budget.patience = budget.patience, math.inf  # it must not cut the list short
+        fitness.of_subsets(subsets)
+        fitness.space.start, budget.patience = fitness.point(fitness.cache.best).subset, patience
         return ""
 
     def _shrink(self) -> str:

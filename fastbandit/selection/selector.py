@@ -17,7 +17,7 @@ from fastbandit.checks import whole_number
 from fastbandit.progress import progress_bar
 from fastbandit.selection import results
 from fastbandit.selection.backend import Backend
-from fastbandit.selection.checkpoint import Checkpointed, saved_seed
+from fastbandit.selection.checkpoint import Checkpointed, replays_format_1, saved_seed
 from fastbandit.selection.digest import digest
 from fastbandit.selection.fitness import MAX_EVALUATIONS, Clock, Fitness, Stop
 from fastbandit.selection.limits import make_budget, make_space
@@ -269,7 +269,8 @@ lookahead, revisit, descend, reward, learning_rate, gamma, epsilon
         backend = make_backend(problem.restricted(space.columns), self.n_jobs, self.on_error)
         if self.checkpoint is not None:
             identity = self._identity(problem, space, settings)
-            backend = Checkpointed(backend, self.checkpoint, seed, identity, settings.candidates)
+            replays = replays_format_1(settings.candidates, space)
+            backend = Checkpointed(backend, self.checkpoint, seed, identity, replays)
         counted = budget.evaluations < MAX_EVALUATIONS
         if not (counted or settings.max_iter or min(budget.seconds, budget.patience) < math.inf):
             settings = dataclasses.replace(settings, max_iter=_ITERATIONS_WITHOUT_BUDGET)

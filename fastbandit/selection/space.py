@@ -82,6 +82,7 @@ class Space:
         self.low, self.high = max(least - self.n_fixed, 0), most - self.n_fixed
         self.units = np.arange(self.n_units)
         self._heaviest = int(self.weights.max(initial=1))
+        self.may_need_swaps = self.high - self.low < 2 * self._heaviest - 1
         if self.high < 0:
             raise ValueError(f"{self.n_fixed} features must stay, but max_features is {most}")
         if self.low > self.high or self._packed(self.units) is None:

@@ -154,6 +154,21 @@ def test_every_score_of_a_format_1_file_counts(tmp_path):
     assert Tally.fits == 0
 
 
+def test_patience_does_not_cut_inherited_scores_short(tmp_path):
+    path = format_1("learned", tmp_path)
+    with sqlite3.connect(path) as file:
+        count, best = file.execute("SELECT count(*), max(score) FROM scores").fetchone()
+    selector = tallied(path, patience=1)
+    assert selector.n_evaluations_ - Tally.fits == count
+    assert selector.best_score_ >= best
+
+
+def test_a_format_1_search_by_swaps_loses_no_score(tmp_path):
+    options = {"candidates": "all", "revisit": True, "min_features": 6, "max_features": 6}
+    selector = tallied(format_1("swaps", tmp_path), max_evaluations=100, descend=False, **options)
+    assert (Tally.fits, selector.n_evaluations_) == (0, 100)
+
+
 def test_a_format_1_search_over_all_flips_ends_as_it_would_have(tmp_path):
     options = {"candidates": "all", "descend": False, "max_evaluations": 200}
     whole = tallied(None, **options)

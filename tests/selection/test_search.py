@@ -118,6 +118,12 @@ def test_learned_flips_beat_random_ones_and_all_flips_on_one_budget():
     assert mean_score("learned") > max(mean_score("random"), mean_score("all")) + 0.01
 
 
+def test_very_many_candidates_do_not_spend_the_budget_in_a_few_steps():
+    X, y = make_regression(500, 60, n_informative=20, noise=20, random_state=0)
+    selector = fb.BeeSwarmSelector(Ridge(), n_candidates=10_000, random_state=0)
+    assert selector.fit(X, y).best_score_ > 0.99
+
+
 @pytest.mark.parametrize("local_search", ["q", "exhaustive"])
 def test_an_exact_size_finds_the_best_of_that_size(local_search):
     X, y = load_breast_cancer(return_X_y=True)
