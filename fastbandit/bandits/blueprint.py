@@ -53,7 +53,9 @@ class Blueprint:
     buffer_size: int = 0
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "model", agent.Model(*map(compiled_step, self.model)))
+        model = agent.Model(*map(compiled_step, self.model))
+        observe = agent.observe if self.adaptive else agent.unobserved
+        object.__setattr__(self, "model", model._replace(observe=observe))
         object.__setattr__(self, "rule", Rule(*map(compiled_step, self.rule)))
         settings = finite_array("the rule's settings", self.rule_settings, 1)
         object.__setattr__(self, "rule_settings", tuple(settings.tolist()))

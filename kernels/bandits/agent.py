@@ -25,6 +25,11 @@ def left_as_it_is(arm: View, n_dims: int, j: int, ratio: Value, memo: View, sett
     pass
 
 
+@inline
+def unobserved(carry: Callable, model: "Model", agent: Agent, context: View) -> bool:
+    return False
+
+
 class Model(NamedTuple):
     """What is known of one arm, whose state is the view `arm`.
 
@@ -38,6 +43,8 @@ class Model(NamedTuple):
         Discounts the evidence by one round.
     rescale(arm, n_dims, j, ratio, memo, settings)
         Only if features are scaled: carries the evidence over as feature j shrinks by `ratio`.
+
+    `observe` is filled in if features are scaled. Other policies are spared its compilation.
     """
 
     predict: Callable
@@ -45,6 +52,7 @@ class Model(NamedTuple):
     absorb: Callable
     forget: Callable
     rescale: Callable = left_as_it_is
+    observe: Callable = unobserved
 
 
 # With no more arms than this, nearly every arm is played in some lane.
@@ -80,7 +88,7 @@ def learn(
 ) -> None:
     """Learn one reward. `surveyed` says that every arm has just been predicted for this context."""
     x = agent.x
-    if observe(rescale_arms, model, agent, context):
+    if model.observe(rescale_arms, model, agent, context):
         surveyed = False
     if agent.settings[DISCOUNT] < 1.0:
         surveyed = False
@@ -170,7 +178,7 @@ def scale_rows(carry: Callable, model: Model, agent: Agent, rows: View, n_rows: 
     """Learn the scales from a batch's contexts, then overwrite these with a model's features."""
     n_dims = len(agent.x)
     for index in range(n_rows):
-        observe(carry, model, agent, rows[index * (n_dims + 2) :])
+        model.observe(carry, model, agent, rows[index * (n_dims + 2) :])
     for index in range(n_rows):
         row = rows[index * (n_dims + 2) :]
         scaling.apply(agent.scales, row, agent.n_features, row[:n_dims])

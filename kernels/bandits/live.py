@@ -111,7 +111,7 @@ def row_chooser(predict: Callable, rule: Rule) -> Callable:
 
 @functools.cache
 def row_learner(model: Model, learn_batch: Callable) -> Callable:
-    predict, evidence, absorb, forget, rescale = model
+    predict, evidence, absorb, forget, rescale, observe = model
 
     def learn_row(memory: np.ndarray, context: np.ndarray, arm: int, reward: float) -> bool:
         """Learn a reward for a context, unless either is unsound."""
@@ -121,7 +121,9 @@ def row_learner(model: Model, learn_batch: Callable) -> Callable:
         if not _take_context(memory, agent, context):
             return False
         row[len(agent.x)], row[len(agent.x) + 1] = arm, reward
-        learn_batch(Model(predict, evidence, absorb, forget, rescale), agent, row, 1, False)
+        learn_batch(
+            Model(predict, evidence, absorb, forget, rescale, observe), agent, row, 1, False
+        )
         memory[CLOCK] += 1.0
         return True
 
@@ -130,11 +132,11 @@ def row_learner(model: Model, learn_batch: Callable) -> Callable:
 
 @functools.cache
 def batch_learner(model: Model, learn_batch: Callable) -> Callable:
-    predict, evidence, absorb, forget, rescale = model
+    predict, evidence, absorb, forget, rescale, observe = model
 
     def learn_rows(memory: np.ndarray, work: np.ndarray, rows: np.ndarray) -> None:
         """Learn rows of feedback, and spoil them."""
-        model = Model(predict, evidence, absorb, forget, rescale)
+        model = Model(predict, evidence, absorb, forget, rescale, observe)
         learn_batch(model, agent_in(memory, flat(work, 1)), flat(rows, 1), len(rows), False)
         memory[CLOCK] += len(rows)
 

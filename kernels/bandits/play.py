@@ -58,7 +58,7 @@ def player(
 
     Episodes take turns at one block of `work`, unless a block is shared among threads.
     """
-    predict, evidence, absorb, forget, rescale = model
+    predict, evidence, absorb, forget, rescale, observe = model
     score, chances, level = rule
     look, keep, suffices = survey = Survey.of(model, rule)
 
@@ -84,7 +84,7 @@ def player(
 
         `pending` holds a batch of feedback as it gathers.
         """
-        model = Model(predict, evidence, absorb, forget, rescale)
+        model = Model(predict, evidence, absorb, forget, rescale, observe)
         rule = Rule(score, chances, level)
         for episode in range(start, stop, width):
             agent = open_agent(

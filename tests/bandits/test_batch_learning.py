@@ -16,7 +16,7 @@ from fastbandit.kernels.bandits import (
     quadratic,
     ring,
 )
-from fastbandit.kernels.bandits.agent import Model
+from fastbandit.kernels.bandits.agent import Model, unobserved
 from fastbandit.kernels.jit import specialised
 from fastbandit.kernels.lanes import flat
 from tests.reference import logistic as plain
@@ -34,12 +34,12 @@ def twin_by_newton_alone(monkeypatch):
 
 @functools.cache
 def learner(learn_batch, form):
-    steps = form.predict, logistic.evidence, form.absorb, form.forget, form.rescale
-    predict, evidence, absorb, forget, rescale = steps
+    steps = form.predict, logistic.evidence, form.absorb, form.forget, form.rescale, unobserved
+    predict, evidence, absorb, forget, rescale, observe = steps
 
     def learn(settings, state, work, rows):
         agent = layout.open_agent(flat(settings, 1), flat(state, 1), flat(work, 1))
-        model = Model(predict, evidence, absorb, forget, rescale)
+        model = Model(predict, evidence, absorb, forget, rescale, observe)
         learn_batch(model, agent, flat(rows, 1), len(rows), False)
 
     return specialised(learn, learn_batch, *steps)

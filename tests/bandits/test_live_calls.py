@@ -319,3 +319,17 @@ def test_a_second_process_compiles_nothing_and_loads_no_large_library():
         run = subprocess.run([sys.executable, "-c", SERVE], capture_output=True, text=True)
         assert run.returncode == 0, run.stderr
     assert run.stdout.split() == ["0"]
+
+
+def test_a_copy_does_not_hear_of_arms_removed_later():
+    policy = fb.UCB1(["a", "b"])
+    twin = copy.copy(policy)
+    policy.add_arm("c")
+    policy.remove_arm("c")
+    policy.update(["c", "a"], [1, 1])
+    assert (policy.n_skipped, policy.n_updates) == (1, 1)
+    with pytest.raises(ValueError, match="unknown arm 'c'"):
+        twin.update("c", 1)
+    policy.add_arm("c")
+    policy.update(["c", "a"], [1, 1])
+    assert (policy.n_skipped, policy.n_updates) == (1, 3)
