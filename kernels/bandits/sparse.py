@@ -75,15 +75,6 @@ def _scale_of(agent: Agent, column: int) -> View:
 
 
 @inline
-def _observe_zeros(scale: View, count: float) -> None:
-    for _ in range(int(count)):
-        counted = scale[scaling.COUNT]
-        scaling.observe(scale, 0.0, False)
-        if scale[scaling.COUNT] == counted:
-            break
-
-
-@inline
 def _gather(agent: Agent, arm: View, columns: np.ndarray, room: _Room) -> None:
     for i in range(len(room.x)):
         j = _weight(agent, columns, i)
@@ -115,7 +106,7 @@ def survey_rows(
                 j = _weight(agent, columns, i)
                 for field in range(scaling.FIELDS):
                     scale[field] = _scale_of(agent, j)[field]
-                _observe_zeros(scale, clock - stamps[SCALED, j])
+                scaling.observe_zeros(scale, clock - stamps[SCALED, j])
             scaling.apply(scale, values[i:], 1, room.x[i : i + 1])
         n_aged = len(room.x) if discount < 1.0 else 0
         for i in range(n_aged):
@@ -143,7 +134,7 @@ def _scale_rows(
     for row in range(n_rows):
         for entry in range(starts[row], starts[row + 1]):
             j = _weight(agent, columns, entry)
-            _observe_zeros(_scale_of(agent, j), clock + row - stamps[j])
+            scaling.observe_zeros(_scale_of(agent, j), clock + row - stamps[j])
             _, ratio = scaling.observe(_scale_of(agent, j), values[entry], False)
             for arm in range(agent.n_arms if ratio < 1.0 else 0):
                 state = agent.arms[arm * agent.arm_size :]
@@ -151,7 +142,7 @@ def _scale_rows(
             stamps[j] = clock + row + 1.0
     for entry in range(starts[n_rows]):
         j = _weight(agent, columns, entry)
-        _observe_zeros(_scale_of(agent, j), clock + n_rows - stamps[j])
+        scaling.observe_zeros(_scale_of(agent, j), clock + n_rows - stamps[j])
         stamps[j] = clock + n_rows
         scaling.apply(_scale_of(agent, j), values[entry:], 1, values[entry : entry + 1])
 

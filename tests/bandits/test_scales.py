@@ -168,3 +168,25 @@ def test_an_episode_does_not_feel_another_lanes_rescaling():
         assert study.episode("it", index).regret.sum() == pytest.approx(
             study.final_regret["it"][index]
         )
+
+
+@pytest.mark.parametrize(
+    "burst",
+    [1000 + np.arange(40.0), 1e4 * SORTED[::-10], np.tile([998.0, 999.0], 100), np.full(200, 20.0)],
+    ids=["rising", "wrong unit", "two codes", "near code"],
+)
+@pytest.mark.parametrize("factor", [1, 1000])
+def test_a_burst_of_odd_values_leaves_the_scale_alone(burst, factor):
+    policy = fb.ThompsonSamplingLR(1)
+    policy.update(0, Y[:500] > 0, factor * X[:500, :1])
+    before = np.array(scaling.transform(policy._live.state[: scaling.FIELDS]))
+    policy.update(0, np.ones(len(burst)), factor * burst[:, None])
+    assert (scaling.transform(policy._live.state[: scaling.FIELDS]) == before).all()
+
+
+def test_sparse_zeros_after_a_few_values_are_learnt_as_dense_ones_are():
+    dense, thin = (fb.LogisticUCB(1, covariance="diagonal", fit_intercept=False) for _ in range(2))
+    for value in np.r_[1:9, np.zeros(30), 300:340]:
+        dense.update(0, 1, [value])
+        thin.update(0, 1, sparse.csr_array([[value]]))
+    assert thin.expected([100.0]) == pytest.approx(dense.expected([100.0]))
