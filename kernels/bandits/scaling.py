@@ -90,10 +90,12 @@ def observe(scale: View, value: Value, may_centre: bool) -> tuple[bool, Value]:
 @inline
 def observe_zeros(scale: View, count: float) -> None:
     """Learn the zeros that sparse rows leave out, in one lane. Only the first few are news."""
-    for _ in range(int(count)):
+    for done in range(1, int(count) + 1):
         counted, run, seen = scale[_COUNT], scale[_RUN], scale[_SEEN]
         observe(scale, 0.0, False)
-        if scale[_COUNT] == counted and scale[_RUN] == run and scale[_SEEN] == seen:
+        if scale[_COUNT] == counted and scale[_RUN] == run:
+            if scale[_SEEN] > seen:  # the rest would only be counted
+                scale[_SEEN] = minimum(scale[_SEEN] + count - done, _NARROW_AT + 1.0)
             break
 
 

@@ -14,7 +14,7 @@ So a row whose K is above the *reach* of the k-th least K is farther than all k.
 import numpy as np
 
 from fastbandit.kernels.jit import inline
-from fastbandit.kernels.lanes import Value, View, flat, fma, like, minimum, where
+from fastbandit.kernels.lanes import Value, View, flat, fma, gather_four, like, minimum, where
 from fastbandit.kernels.selection.bits import number_of
 from fastbandit.kernels.selection.changes import LANES
 
@@ -23,8 +23,7 @@ _SIGN, _CAP, _PEAK = 1, 2, 3  # rows of a layer, counted from its end
 
 @inline
 def lay_out(
-    table: View,
-    stride: int,
+    table: np.ndarray,
     n_rows: int,
     caps: View,
     peaks: View,
@@ -33,16 +32,21 @@ def lay_out(
     out: View,
 ) -> None:
     """Put side by side the first changed column of each group of subsets, then the second..."""
-    for subset in range(len(changes)):
+    stride, values = table.shape[1], flat(out, LANES)
+    for group in range(len(changes) // LANES):
         for layer in range(n_layers):
-            change = changes[subset, layer]
-            column = abs(change) - (change != 0)
-            start = (subset // LANES * n_layers + layer) * stride * LANES + subset % LANES
-            for row in range(n_rows):
-                out[start + row * LANES] = table[column * stride + row]
-            out[start + (stride - _SIGN) * LANES] = (change > 0) - (change < 0)
-            out[start + (stride - _CAP) * LANES] = caps[column]
-            out[start + (stride - _PEAK) * LANES] = peaks[column]
+            start = (group * n_layers + layer) * stride * LANES
+            for lane in range(LANES):
+                change, end = changes[group * LANES + lane, layer], start + stride * LANES + lane
+                column = out[start + lane] = abs(change) - (change != 0)
+                out[end - _SIGN * LANES] = (change > 0) - (change < 0)
+                out[end - _CAP * LANES], out[end - _PEAK * LANES] = caps[column], peaks[column]
+            columns = values[start]
+            for row in range(0, n_rows, 4):
+                a, b, c, d = gather_four(table, columns, row)
+                at = start + row * LANES
+                values[at], values[at + LANES] = a, b
+                values[at + 2 * LANES], values[at + 3 * LANES] = c, d
 
 
 @inline

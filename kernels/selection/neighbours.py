@@ -61,7 +61,7 @@ def predict(
         table = flat(coarse, 1)[split * n_columns * stride :]
         labels, peaks = flat(targets, 1)[split * stride :], flat(all_peaks, 1)[split * n_columns :]
         exact = flat(precise, 1)[split * stride * n_columns :], labels
-        lay_out(table, stride, last, caps, peaks, changes, n_layers, flat(all_layers, 1))
+        lay_out(coarse[split], last, caps, peaks, changes, n_layers, flat(all_layers, 1))
         squared_norms(table, stride, last + QUERIES, base, n_numbers, norms)
         prunes = n_train >= 4 * n_seeds
         for row in range(n_train):
