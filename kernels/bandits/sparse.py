@@ -16,7 +16,7 @@ from fastbandit.kernels.bandits.fit import weight_at
 from fastbandit.kernels.bandits.layout import DISCOUNT, Agent
 from fastbandit.kernels.bandits.live import CLOCK, OFFER, WORK, agent_in, offered_arm, part_of
 from fastbandit.kernels.jit import inline, kernel, specialised
-from fastbandit.kernels.lanes import View, flat, sqrt
+from fastbandit.kernels.lanes import View, flat, prefetch, sqrt
 
 SCALED, DISCOUNTED = range(2)
 SOUND, UNSORTED, BROKEN = range(3)
@@ -126,6 +126,16 @@ def survey_rows(
 
 
 @inline
+def _column_at(agent: Agent, stamps: View, columns: np.ndarray, entry: int) -> int:
+    """It also sends for a later entry's scale, which is seldom in the processor's cache."""
+    later = _weight(agent, columns, entry + 8)
+    prefetch(stamps, later)
+    prefetch(agent.scales, scaling.FIELDS * later)
+    prefetch(agent.scales, scaling.FIELDS * (later + 1) - 1)
+    return _weight(agent, columns, entry)
+
+
+@inline
 def _scale_rows(
     agent: Agent, stamps: View, starts: np.ndarray, columns: np.ndarray, values: View, clock: float
 ) -> None:
@@ -133,7 +143,7 @@ def _scale_rows(
     n_rows = len(starts) - 1
     for row in range(n_rows):
         for entry in range(starts[row], starts[row + 1]):
-            j = _weight(agent, columns, entry)
+            j = _column_at(agent, stamps, columns, entry)
             scaling.observe_zeros(_scale_of(agent, j), clock + row - stamps[j])
             _, ratio = scaling.observe(_scale_of(agent, j), values[entry], False)
             for arm in range(agent.n_arms if ratio < 1.0 else 0):
@@ -141,7 +151,7 @@ def _scale_rows(
                 diagonal.rescale(state, len(agent.x), j, ratio, agent.memos, agent.settings)
             stamps[j] = clock + row + 1.0
     for entry in range(starts[n_rows]):
-        j = _weight(agent, columns, entry)
+        j = _column_at(agent, stamps, columns, entry)
         scaling.observe_zeros(_scale_of(agent, j), clock + n_rows - stamps[j])
         stamps[j] = clock + n_rows
         scaling.apply(_scale_of(agent, j), values[entry:], 1, values[entry : entry + 1])
