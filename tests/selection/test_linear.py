@@ -66,7 +66,8 @@ def test_offsets_and_scales_equal_sklearn(model):
     random = np.random.default_rng(0)
     Z = random.normal(size=(100, 5))
     X, y = Z * [1, 1e-4, 1e4, 1e8, 1] + [1e8, 0, 0, 0, 0], Z.sum(axis=1) + 1e6
-    assert_equals_sklearn(model, X, y, ~np.eye(5, dtype=bool), rtol=1e-6)
+    # Scales 10¹² apart leave any solver by singular values about five digits.
+    assert_equals_sklearn(model, X, y, ~np.eye(5, dtype=bool), rtol=1e-5)
 
 
 def test_known_answer():
