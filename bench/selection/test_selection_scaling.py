@@ -102,7 +102,7 @@ def test_fit(measure, shape, times):
         lambda: selector.fit(X, y),
         units=lambda fitted: fitted.n_evaluations_ * size**power,
         unit=" and ".join(filter(None, ["subset", unit])),
-        repeats=1,
+        repeats=2 if times == 1 else 1,  # a pause to collect garbage would double a small one
         warm_up=False,
     )
     assert fitted.backend_.startswith("compiled")
