@@ -21,6 +21,7 @@ from fastbandit.kernels.bandits.normal import (
 )
 from fastbandit.kernels.bandits.ring import (
     FIELDS,
+    MEAN_ERROR,
     SHORTCUT,
     WAIT,
     Ring,
@@ -36,7 +37,6 @@ from fastbandit.kernels.maths import sigmoids
 
 _REACH = 0.17  # the largest s: deviations are then within 0.82%
 _SETTLED = 0.002  # a last step that moves no score further adds 0.1% to that
-_MEAN_ERROR = 0.008
 _MAX_STEPS = 6
 _UNKNOWN = 1e200
 # The largest xᵀΣx of any row; how many of the form's own deviations make a true one, squared; and
@@ -204,5 +204,5 @@ def _minimise(
             distance = dot(shift, image) * bounds[_INFLATION]
             if not full:
                 copy(pivots, diagonal)
-            return reach <= _REACH**2 and (reach / 4) ** 2 * distance <= _MEAN_ERROR**2
+            return reach <= _REACH**2 and (reach / 4) ** 2 * distance <= MEAN_ERROR**2
     return False

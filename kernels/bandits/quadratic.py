@@ -31,6 +31,7 @@ from fastbandit.kernels.bandits.normal import (
 )
 from fastbandit.kernels.bandits.ring import (
     COUNT,
+    MEAN_ERROR,
     NEWEST,
     SHORTCUT,
     WAIT,
@@ -48,7 +49,6 @@ from fastbandit.kernels.lanes import View, flat, fma, prefetch, sqrt
 
 _ROWS_PER_WEIGHT = 8  # with fewer, each row moves all the others, and a refit is quicker
 _PRECISION_ERROR = 0.019  # deviations are then within 0.97%
-_MEAN_ERROR = 0.008
 _MAX_PASSES = 3
 _TILE = 64  # rows that are read, or put right, together
 _AHEAD = 8  # rows
@@ -326,7 +326,7 @@ def _minimise(ring: Ring, arm: View, block: _Block) -> bool:
         # s, by Cauchy and Schwarz in two metrics
         reach = sqrt(min(fields[_LEVERAGE] * dot(step, image), fields[_LONGEST] * dot(step, step)))
         slack, distance = fields[_SLACK], sqrt(fields[_INFLATION] * dot(step, uphill))
-        if reach + slack * full <= _PRECISION_ERROR and (reach + slack) * distance <= _MEAN_ERROR:
+        if reach + slack * full <= _PRECISION_ERROR and (reach + slack) * distance <= MEAN_ERROR:
             for j in range(0 if full else n):
                 out.pivots[j] = block.diagonal[j] + ring.lambda_
             write_arm(out, arm, full)

@@ -28,6 +28,7 @@ NEXT, FILLED, _HEADER = range(3)
     FIELDS,
 ) = range(6)
 REMOVED = -1.0
+MEAN_ERROR = 0.008  # the most that a shortcut may move a mean, in posterior deviations
 _TOLERANCE = 2e-4
 
 
