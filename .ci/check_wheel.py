@@ -19,8 +19,8 @@ def run(*command: str | Path, folder: Path) -> None:
 
 def sources() -> set[str]:
     """The package's files, by their paths in a clone."""
-    found = [*ROOT.glob("fastbandit/**/*.py"), *ROOT.glob("kernels/**/*.py")]
-    return {path.resolve().relative_to(ROOT).as_posix() for path in found} | {"fastbandit/py.typed"}
+    found = ROOT.glob("fastbandit/**/*.py")
+    return {path.relative_to(ROOT).as_posix() for path in found} | {"fastbandit/py.typed"}
 
 
 def compare(archive: Path, held: set[str], wanted: set[str]) -> None:
@@ -38,7 +38,7 @@ def check_sdist(sdist: Path) -> None:
 def check_wheel(wheel: Path) -> None:
     with zipfile.ZipFile(wheel) as archive:
         held = {name for name in archive.namelist() if ".dist-info/" not in name}
-    compare(wheel, held, {f"fastbandit/{name.removeprefix('fastbandit/')}" for name in sources()})
+    compare(wheel, held, sources())
 
 
 def write_table(path: Path) -> None:

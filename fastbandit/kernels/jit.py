@@ -41,7 +41,7 @@ def kernel(function: Function, variant: str = "", *, cache: bool = True) -> Func
     Closures made from one definition each need their own `variant` name.
     """
     # numba's cache watches only the function's own file, and would miss an edited callee.
-    folder = Path(function.__code__.co_filename).parent
+    folder = _ROOT / function.__module__.removeprefix(f"{__package__}.").partition(".")[0]
     digest = _source_digest(folder) if cache else ""
     # After an upgrade under a running program, the files no longer describe the code in memory.
     cache = digest == _DIGESTS_AT_IMPORT.get(folder)
@@ -70,7 +70,8 @@ def _is_ours(step: Callable) -> bool:
 
 
 def _source_digest(folder: Path) -> str:
-    sources = sorted({*_ROOT.glob("*.py"), *folder.glob("*.py")})
+    """A hash of every file that a kernel in `folder` can call: its own tree and the shared code."""
+    sources = sorted({*_ROOT.glob("*.py"), *_ROOT.glob("compiler/*.py"), *folder.rglob("*.py")})
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 
