@@ -23,8 +23,9 @@ def callee(tmp_path, monkeypatch):
     """A file of a package whose one kernel, in another file, returns 1."""
     toy = tmp_path / "fastbandit/kernels/toy"
     toy.mkdir(parents=True)
-    for name in ("__init__.py", "jit.py", "linking.py"):
+    for name in ("__init__.py", "jit.py"):
         shutil.copy(Path(jit.__file__).with_name(name), toy.parent)
+    shutil.copytree(Path(jit.__file__).with_name("compiler"), toy.parent / "compiler")
     (tmp_path / "fastbandit/__init__.py").touch()
     (toy / "__init__.py").touch()
     (toy / "caller.py").write_text(CALLER)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numba
 from numba.extending import register_jitable
 
-from fastbandit.kernels import linking
+from fastbandit.kernels.compiler import linking
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -13,9 +13,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numba.core import cgutils, types
 
-from fastbandit.kernels import lowering, vector
-from fastbandit.kernels.lowering import compiled_as, elementwise, keep_if, llvm
-from fastbandit.kernels.vector import width_of
+from fastbandit.kernels.compiler import lowering, vector
+from fastbandit.kernels.compiler.lowering import compiled_as, elementwise, keep_if, llvm
+from fastbandit.kernels.compiler.vector import width_of
 
 Value: TypeAlias = Any
 Mask: TypeAlias = Any

@@ -8,8 +8,8 @@ import numpy as np
 from numba import cuda as _cuda
 from numba.core import types
 
-from fastbandit.kernels import vector
 from fastbandit.kernels.bandits.play import write_moments
+from fastbandit.kernels.compiler import vector
 from fastbandit.kernels.jit import inline, kernel
 from fastbandit.kernels.lanes import flat
 

@@ -6,7 +6,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import types
 
-from fastbandit.kernels import vector
+from fastbandit.kernels.compiler import vector
 from fastbandit.kernels.lanes import Mask, Value
 
 

@@ -6,9 +6,9 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from fastbandit.kernels import vector
+from fastbandit.kernels.compiler import vector
+from fastbandit.kernels.compiler.vector import width_of
 from fastbandit.kernels.jit import Function
-from fastbandit.kernels.vector import width_of
 
 _INT32 = ir.IntType(32)
 
