@@ -4,10 +4,10 @@ import contextlib
 import sys
 from collections.abc import Iterator
 
-from numba.core import event
 from tqdm import tqdm
 
 from fastbandit.checks import flag
+from fastbandit.kernels.compiler.events import on_first_compile
 
 LONG_RUN_SECONDS = 2.0
 _HOW_TO_KEEP = "to do so only once, set NUMBA_CACHE_DIR to a folder you can write to"
@@ -43,22 +43,13 @@ def compile_notice() -> Iterator[None]:
 
     The command line runs every command inside this.
     """
-    with event.install_listener("numba:compile", _CompileListener()):
+    with on_first_compile(_announce_compiling):
         yield
 
 
-class _CompileListener(event.Listener):
-    said = False
-
-    def on_start(self, event: event.Event) -> None:
-        if not self.said:
-            self.said = True
-            kept = event.data["dispatcher"].stats.cache_path is not None
-            outlook = "later runs start sooner" if kept else _HOW_TO_KEEP
-            print(f"Compiling for this machine; {outlook}.", file=sys.stderr)
-
-    def on_end(self, event: event.Event) -> None:
-        pass
+def _announce_compiling(is_cached: bool) -> None:
+    outlook = "later runs start sooner" if is_cached else _HOW_TO_KEEP
+    print(f"Compiling for this machine; {outlook}.", file=sys.stderr)
 
 
 def _someone_is_watching() -> bool:

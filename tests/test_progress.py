@@ -29,7 +29,6 @@ def test_progress_must_be_a_flag():
         progress.progress_bar(3, "yes")
 
 
-@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
 def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
     double = numba.njit(lambda x: 2 * x)
     for notices in (1, 0):
@@ -39,7 +38,6 @@ def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
         assert capsys.readouterr().err.count("Compiling") == notices
 
 
-@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
 @pytest.mark.parametrize(("cache", "words"), [(True, "sooner"), (False, "NUMBA_CACHE_DIR")])
 def test_the_notice_says_whether_the_code_is_kept(cache, words, capsys, monkeypatch, tmp_path):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))

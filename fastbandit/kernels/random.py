@@ -1,7 +1,8 @@
-"""One xoshiro128++ stream per lane.
+"""Random numbers for lanes, each lane with its own xoshiro128++ generator (Blackman and Vigna).
 
-A stream is a pair: a view of four uint32 words, and a zero in the precision to draw in. Each
-draw takes a mask, and only the lanes in it advance, so that no lane's numbers depend on another's.
+A *stream* is a pair: a view of the generator's four uint32 words, which every draw overwrites, and
+a zero whose type says whether to draw in float32 or float64. Draws take a mask, `active`, and only
+the lanes in it advance. So an episode gets the same numbers whichever episodes run beside it.
 """
 
 from typing import TypeAlias
@@ -30,7 +31,8 @@ from fastbandit.kernels.maths import exp, log
 Stream: TypeAlias = tuple[View, Value]
 _State: TypeAlias = tuple[Value, Value, Value, Value]
 
-# Chebyshev fits, good to 10⁻⁶, of √2·erfinv(x)/x in w = −log(1 − x²): below 6, and in √w − 3.5.
+# Polynomials, good to 10⁻⁶, for √2·erfinv(x)/x. With w = −log(1 − x²), the first is in w and holds
+# up to w = 6; the second is in √w − 3.5 and holds beyond.
 _CENTRE = (
     1.25331335, 0.328138176, 0.0162380683, -0.00313827079, -0.000322270087,
     0.000132934168, -1.47033045e-05, 6.72573653e-07, -8.13748391e-09,
@@ -42,7 +44,11 @@ _TAIL = (
 
 
 def seed_words(seed: int, purpose: tuple[int, ...], episodes: np.ndarray) -> np.ndarray:
-    """The starting words of each episode's stream, in a new last axis of four."""
+    """The starting words of each episode's stream, in a new last axis of four. Runs in NumPy.
+
+    They depend on nothing but the seed, the episode's number and `purpose`, which keeps apart the
+    streams that one episode needs, such as the world's and the policy's.
+    """
     keys = np.random.SeedSequence(seed, spawn_key=purpose).generate_state(2, np.uint64)
     # SplitMix64, from two unrelated starting points.
     mixed = keys + episodes.astype(np.uint64)[..., None] * np.uint64(0x9E3779B97F4A7C15)
@@ -70,7 +76,10 @@ def uniform(stream: Stream, active: Mask) -> Value:
 
 @inline
 def fill_uniform(stream: Stream, out: View, low: float) -> None:
-    """Many draws of `low` + `uniform`, with the stream's words in registers meanwhile."""
+    """Overwrite `out` with numbers between `low` and `low` + 1, advancing every lane.
+
+    This is faster than calling `uniform` for each, as the generator stays in registers.
+    """
     words = stream[0]
     state = words[0], words[1], words[2], words[3]
     for index in range(len(out)):
@@ -81,6 +90,7 @@ def fill_uniform(stream: Stream, out: View, low: float) -> None:
 
 @inline
 def _advanced(state: _State) -> tuple[Value, _State]:
+    """One step of xoshiro128++: 32 random bits, and the next state."""
     a, b, c, d = state
     both, c_mixed, d_mixed = a + d, c ^ a, d ^ b
     new = a ^ d_mixed, b ^ c_mixed, c_mixed ^ (b << 9), (d_mixed << 11) | (d_mixed >> 21)
@@ -89,6 +99,7 @@ def _advanced(state: _State) -> tuple[Value, _State]:
 
 @inline
 def _in_unit_interval(zero: Value, drawn: Value) -> Value:
+    """The middle of one of 2²³ equal parts of (0, 1), or of 2³² in float64: never 0 or 1."""
     if is_single(zero):
         return fma(like(zero, signed(drawn >> 9)), 2.0**-23, 2.0**-24)
     return fma(like(zero, signed(drawn)), 2.0**-32, 0.5 + 2.0**-33)
@@ -102,8 +113,9 @@ def below(stream: Stream, count: Value, active: Mask) -> Value:
 
 @inline
 def normal(stream: Stream, active: Mask) -> Value:
-    """A standard normal number, by inversion. It reaches 6.3 deviations."""
-    # The sign and the two-sided tail chance: floats are finest near 0, where the tails are.
+    """A standard normal number, as √2·erfinv(x) of a uniform x. It reaches 6.3 deviations."""
+    # What is drawn is the sign of x and 1 − |x|, the chance of a value further out. Floats are
+    # finest near 0, so this keeps the tails' digits.
     centred = fma(like(stream[1], signed(bits(stream, active))), 2.0**-31, 2.0**-32)
     tail = abs(centred)
     depth = -log(tail * (2.0 - tail))
@@ -116,9 +128,11 @@ def normal(stream: Stream, active: Mask) -> Value:
 
 @inline
 def beta_odds(stream: Stream, first: Value, second: Value) -> Value:
-    """x/(1 − x) for x from Beta(first, second): a ratio of two gamma numbers.
+    """x/(1 − x) for x from Beta(first, second), which is Gamma(first)/Gamma(second).
 
-    They come by Marsaglia and Tsang's rejection, and are accepted or rejected together.
+    Both gamma numbers come by Marsaglia and Tsang's rejection method. With the centre
+    d = shape − ⅓ and the shift s = normal/(3√d), it proposes d·(1 + s)³, and accepts with chance
+    exp(d·`_log_acceptance`(s)). Here one uniform number accepts or rejects the pair.
     """
     small = minimum(first, second) < 1.0
     a, b = _gamma_centre(first), _gamma_centre(second)
@@ -128,7 +142,8 @@ def beta_odds(stream: Stream, first: Value, second: Value) -> Value:
         a_shift, b_shift = normal(stream, wanted) * a_spread, normal(stream, wanted) * b_spread
         chance = uniform(stream, wanted)
         roots = where(wanted, (1.0 + a_shift) / (1.0 + b_shift), roots)
-        # A bound spares nearly all the logarithms, which would lose their digits at large shapes.
+        # A lower bound on the chance accepts nearly all pairs without the logarithms, which are
+        # slow and lose their digits at large shapes.
         lowest = minimum(a_shift, b_shift)
         bound = fma(a, _fourth_power(a_shift), b * _fourth_power(b_shift))
         wanted = wanted & ((1.0 - chance) * (1.0 + minimum(lowest, 0.0)) < 0.75 * bound)
@@ -146,6 +161,7 @@ def beta_odds(stream: Stream, first: Value, second: Value) -> Value:
 
 @inline
 def _gamma_centre(shape: Value) -> Value:
+    """The method needs a shape of at least 1, so a smaller one is raised, and corrected later."""
     return where(shape < 1.0, shape + 1.0, shape) - 1 / 3
 
 
@@ -156,5 +172,5 @@ def _fourth_power(x: Value) -> Value:
 
 @inline
 def _log_acceptance(shift: Value) -> Value:
-    """Per unit of centre. It is above −¾·shift⁴/(1 + min(shift, 0))."""
+    """The log of the chance to accept, over d. It is above −¾·shift⁴/(1 + min(shift, 0))."""
     return 3.0 * log(maximum(1.0 + shift, 1e-30)) - shift * polynomial(shift, (3.0, -1.5, 1.0))

@@ -1,4 +1,10 @@
-"""How each function of `lanes` is typed, and turned into LLVM's vector instructions."""
+"""How each function of `lanes` is typed, and turned into LLVM's vector instructions.
+
+A compiled form has two halves. A *type function* takes the arguments' numba types and returns the
+result's, or None if the call is not allowed. An *emitter* takes numba's (context, builder,
+signature, values) and writes the instructions. The end of this file pairs them up as decorators,
+each named after the function that it serves.
+"""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -14,6 +20,8 @@ _INT32 = ir.IntType(32)
 
 
 def compiled_as(result_type: Callable, emit: Callable) -> Callable[[Function], Function]:
+    """A decorator that gives a function this type function and this emitter."""
+
     def decorate(function: Function) -> Function:
         vector.define(function, result_type, emit)
         return function
@@ -22,7 +30,7 @@ def compiled_as(result_type: Callable, emit: Callable) -> Callable[[Function], F
 
 
 def elementwise(emit: Callable) -> Callable[[Function], Function]:
-    """`emit(builder, type, *values)` gets its values cast to their common type."""
+    """`compiled_as` for `emit(builder, type, *values)`, with all values cast to one type."""
 
     def emit_common(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = signature.return_type
@@ -32,10 +40,12 @@ def elementwise(emit: Callable) -> Callable[[Function], Function]:
 
 
 def llvm(name: str) -> Callable[[Function], Function]:
+    """Compile a function as LLVM's floating-point intrinsic of this name."""
     return elementwise(lambda builder, *arguments: vector.call_llvm(builder, name, *arguments))
 
 
 def keep_if(symbol: str) -> Callable[[Function], Function]:
+    """Compile f(a, b) as "a if a `symbol` b else b"."""
     return elementwise(
         lambda builder, kind, a, b: builder.select(builder.fcmp_ordered(symbol, a, b), a, b)
     )
@@ -77,7 +87,7 @@ def emit_flat(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data, length = array.data, array.nitems
     else:
         data, length = (builder.extract_value(values[0], field) for field in (0, 1))
-    length = builder.sub(length, length.type(kind.width - 1))
+    length = builder.sub(length, length.type(kind.width - 1))  # the last item must fit whole
     return vector.make_view(context, builder, kind, data, length)
 
 
@@ -116,7 +126,8 @@ def emit_gather_four(context: Any, builder: Any, signature: Any, values: Any) ->
     def unpacked(left: Any, right: Any, within_four: tuple[int, ...]) -> Any:
         return shuffled(left, right, (at + i for at in range(0, width, 4) for i in within_four))
 
-    # Lanes i, i + 4, … side by side; then a 4 × 4 transposition within each run of four.
+    # Each lane loads its four numbers at once. These are joined into four vectors, the i-th holding
+    # those of lanes i, i + 4, …, and a 4 × 4 transposition in each group of four gives the columns.
     four = vector.llvm_type(signature.args[0].dtype, 4).as_pointer()
     parts = [builder.load(builder.bitcast(pointer, four), align=4) for pointer in pointers]
     while len(parts) > 4:
@@ -141,6 +152,7 @@ def emit_prefetch(context: Any, builder: Any, signature: Any, values: Any) -> An
     address = builder.gep(builder.extract_value(values[0], 0), [offset])
     kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
     hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    # The three numbers mean: for reading, into every level of cache, as data.
     builder.call(hint, [builder.bitcast(address, cgutils.voidptr_t), *map(_INT32, (0, 3, 1))])
     return context.get_dummy_value()
 
@@ -225,7 +237,7 @@ def _float_layout(kind: Any) -> tuple[Any, Any, int, int]:
 
 def emit_power_of_two(builder: Any, kind: Any, exponent: Any) -> Any:
     bits, _, fraction, bias = _float_layout(kind)
-    # Adding 2^fraction leaves a whole number in the low bits.
+    # Adding 2^fraction puts the biased exponent in the low bits, to be shifted into its field.
     shifted = builder.fadd(exponent, _constant(exponent.type, float(2**fraction + bias)))
     whole = builder.bitcast(shifted, vector.llvm_type(bits.element, bits.width))
     return builder.bitcast(builder.shl(whole, _constant(whole.type, fraction)), exponent.type)
@@ -240,5 +252,64 @@ def emit_exponent(builder: Any, kind: Any, x: Any) -> Any:
     return vector.convert(builder, builder.sub(field, _constant(field.type, bias)), small, kind)
 
 
+def emit_same_bits(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.bitcast(values[0], context.get_value_type(signature.return_type))
+
+
+def emit_packed(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    word = builder.bitcast(values[0], ir.IntType(width_of(signature.args[0])))
+    return builder.zext(word, ir.IntType(64))  # a no-op on 64 lanes
+
+
+def emit_lowest_bit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.cttz(values[0], cgutils.false_bit)
+
+
+def emit_width(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return cgutils.intp_t(width_of(signature.args[0]))
+
+
+def emit_is_single(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return cgutils.true_bit.type(vector.element_of(signature.args[0]) == types.float32)
+
+
+def _gather_type(table: Any, rows: Any, column: Any) -> Any:
+    return vector.value_type(table.dtype, width_of(rows))
+
+
+def _like_type(model: Any, number: Any) -> Any:
+    return vector.value_type(vector.element_of(model), width_of(model, number))
+
+
+def _reinterpreted_as(element: Any) -> Callable[[Function], Function]:
+    return compiled_as(lambda value: vector.Vector(element, value.width), emit_same_bits)
+
+
 def _constant(kind: Any, number: float) -> Any:
     return ir.Constant(kind, [number] * kind.count if isinstance(kind, ir.VectorType) else number)
+
+
+# The decorators of `lanes`
+lanes_of = compiled_as(lanes_type, emit_lanes)
+flat = compiled_as(flat_type, emit_flat)
+gather = compiled_as(_gather_type, emit_gather)
+gather_four = compiled_as(lambda *given: types.UniTuple(_gather_type(*given), 4), emit_gather_four)
+prefetch = compiled_as(lambda view, index: types.none, emit_prefetch)
+item_at = compiled_as(lambda view, index: vector.value_type(view.element, view.width), emit_item_at)
+first_index = compiled_as(lambda index, mask: types.intp, emit_first_index)
+n_lanes = compiled_as(lambda model: types.intp, emit_width)
+where = compiled_as(where_type, emit_where)
+any_lane = compiled_as(lambda mask: types.boolean if vector.is_mask(mask) else None, emit_any)
+total = compiled_as(vector.element_of, emit_total)
+like = compiled_as(_like_type, emit_like)
+is_single = compiled_as(lambda model: types.boolean, emit_is_single)
+polynomial = compiled_as(lambda x, coefficients: x, emit_polynomial)
+power_of_two = elementwise(emit_power_of_two)
+exponent_of = elementwise(emit_exponent)
+signed = _reinterpreted_as(types.int32)
+
+# The decorators of `selection.bits`
+bits_of = _reinterpreted_as(types.uint32)
+number_of = _reinterpreted_as(types.float32)
+packed = compiled_as(lambda mask: types.int64, emit_packed)
+lowest_bit = compiled_as(lambda word: types.int64, emit_lowest_bit)

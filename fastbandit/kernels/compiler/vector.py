@@ -1,7 +1,8 @@
 """Teaches numba two types: a SIMD value, and a view of memory that holds such values.
 
 Explicit vectors keep sums in registers and need no alias checks, so a loop is vectorised
-whatever it holds, and every lane gets the same bits at any width. `lanes` has the functions.
+whatever it holds, and every lane gets the same bits at any width. This file has the types, their
+operators and indexing; `lanes` explains how kernels use them.
 """
 
 import operator
@@ -26,6 +27,7 @@ class Vector(types.Type):
         super().__init__(f"Vector({element}, {width})")
 
     def unify(self, typing_context: Any, other: Any) -> Any:
+        """Let a variable start as a plain number and later hold a vector, as a sum does."""
         plain = isinstance(other, _SCALARS)
         return self if plain and is_mask(other) == is_mask(self) else None
 
@@ -40,16 +42,22 @@ class View(types.Type):
 
 
 def value_type(element: Any, width: int) -> Any:
-    """One lane of float64 or bool is a plain number; numba would widen the other kinds."""
+    """The type of `width` lanes of `element`.
+
+    One lane of float64 or bool is a plain number. Other kinds stay vectors even then, because
+    numba's arithmetic on plain numbers would widen them to 64 bits.
+    """
     plain = width == 1 and element in (types.float64, types.boolean)
     return element if plain else Vector(element, width)
 
 
 def element_of(value: Any) -> Any:
+    """The type of one number in a vector, a view or a plain number."""
     return value.element if isinstance(value, Vector | View) else types.unliteral(value)
 
 
 def width_of(*values: Any) -> int:
+    """The most lanes among these types; a plain number has one."""
     return max(getattr(value, "width", 1) for value in values)
 
 
@@ -58,7 +66,7 @@ def is_mask(value: Any) -> bool:
 
 
 def common_type(*values: Any) -> Any:
-    """The type in which `values` meet, or None if they cannot."""
+    """The type that an operation casts all of `values` to, or None if one is not a number."""
     if not all(isinstance(value, (Vector, *_SCALARS)) for value in values):
         return None
     numbers = [value for value in values if not is_mask(value)]
@@ -152,7 +160,12 @@ def _call(builder: Any, name: str, values: Any) -> Any:
 
 
 def define(function: Any, result_type: Callable[..., Any], emit: Callable, *patterns: Any) -> None:
-    """Give `function` a meaning in compiled code, for the argument types in `patterns`."""
+    """Give `function` a meaning in compiled code.
+
+    `result_type(*argument types)` returns the result's type, or None to refuse the call, and
+    `emit(context, builder, signature, values)` writes its instructions. A function that numba
+    already knows, such as an operator, needs `patterns`: the argument types that `emit` is for.
+    """
 
     class Template(AbstractTemplate):
         key = function
@@ -176,7 +189,10 @@ for _scalar in _SCALARS:
 
 
 def _define_operator(function: Any, on_floats: str | None, on_bits: str | None) -> None:
-    """`on_floats` and `on_bits` name an LLVM instruction, or are a comparison's symbol."""
+    """Define a binary operator by what it does to floats, and to integers and masks.
+
+    Each is an LLVM instruction's name, a comparison's symbol, or None where it is not allowed.
+    """
     compares = on_floats is not None and not on_floats.isalpha()
 
     def result_type(left: Any, right: Any) -> Any:
@@ -229,7 +245,7 @@ def _define_unary(function: Any, accepts: Any, emit: Callable[..., Any]) -> None
 
 
 def _negate(builder: Any, kind: Vector, x: Any) -> Any:
-    """NVIDIA's compiler predates `fneg`, which a newer LLVM makes of this."""
+    """−0 − x, because NVIDIA's compiler predates `fneg`. A newer LLVM turns this into `fneg`."""
     return builder.fsub(convert(builder, ir.DoubleType()(-0.0), types.float64, kind), x)
 
 
@@ -239,9 +255,8 @@ _define_unary(operator.invert, types.Boolean, lambda builder, kind, x: builder.n
 
 
 def make_view(context: Any, builder: Any, kind: View, data: Any, length: Any) -> Any:
-    view = cgutils.create_struct_proxy(kind)(context, builder)
-    view.data, view.length = data, length
-    return view._getvalue()
+    """Emit a view from a pointer to its first number, and its length in items."""
+    return cgutils.make_anonymous_struct(builder, [data, length], context.get_value_type(kind))
 
 
 def check_bounds(context: Any, builder: Any, index: Any, length: Any) -> None:
