@@ -11,7 +11,7 @@ import timeit
 import fastbandit as fb
 from bench import publish
 from bench.bandits import batched
-from fastbandit.bandits.device import open_card
+from fastbandit.bandits.devices.cpu import open_gpu
 
 HEADER = ["arms × features", "fastbandit, rounds/s", "JAX, rounds/s", "speed-up", "of bandwidth"]
 SHAPES, COVARIANCES = [(2, 1), (10, 10)], ["diagonal", "full"]
@@ -29,7 +29,7 @@ def main():
         parser.error("give at least 64 episodes, and rounds that are a positive multiple of 10")
 
     device = find_gpu()
-    checks = [sys.executable, "-m", "pytest", "-q", "tests/bandits/test_cuda_studies.py"]
+    checks = [sys.executable, "-m", "pytest", "-q", "tests/bandits/devices/test_cuda_studies.py"]
     if not options.no_checks and subprocess.run(checks, cwd=publish.ROOT).returncode:
         sys.exit("The checks failed, so nothing was timed.")
     baselines = jax_on_gpu()
@@ -55,10 +55,10 @@ def main():
 
 def find_gpu():
     try:
-        open_card()
+        open_gpu()
     except OSError as error:
         sys.exit(str(error))
-    from fastbandit.kernels.bandits.threads import SIMULATED, cuda
+    from fastbandit.kernels.bandits.study.launch import SIMULATED, cuda
 
     if SIMULATED:
         sys.exit("This needs a real GPU; unset NUMBA_ENABLE_CUDASIM.")

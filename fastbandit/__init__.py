@@ -8,42 +8,43 @@ __version__ = "0.2.0"
 # Names load on first use, so that a program pays only for the libraries it needs.
 _HOMES = {
     "BeeSwarmSelector": "selection.selector",
-    "BernoulliBandit": "bandits.worlds",
-    "BetaTS": "bandits.context_free",
-    "CandidatePolicy": "bandits.candidates",
-    "ContextualMAB": "bandits.worlds",
-    "CustomBandit": "bandits.custom_world",
-    "DatasetBandit": "bandits.dataset",
-    "EGreedy": "bandits.context_free",
-    "EGreedyLR": "bandits.logistic",
-    "Estimate": "bandits.evaluate",
-    "ExploreThenCommit": "bandits.context_free",
-    "ExternalPolicy": "bandits.external",
-    "GaussianBandit": "bandits.worlds",
-    "KLUCB": "bandits.context_free",
-    "LinTS": "bandits.linear",
-    "LinUCB": "bandits.linear",
-    "LinearBandit": "bandits.worlds",
-    "LogisticUCB": "bandits.logistic",
-    "SquareCB": "bandits.logistic",
-    "Study": "bandits.study",
-    "OnlineLogisticRegression": "bandits.regression",
+    "BernoulliBandit": "bandits.worlds.linear",
+    "BetaTS": "bandits.policies.context_free",
+    "CandidatePolicy": "bandits.policies.candidates",
+    "ContextualMAB": "bandits.worlds.linear",
+    "CustomBandit": "bandits.worlds.custom",
+    "DatasetBandit": "bandits.worlds.dataset",
+    "EGreedy": "bandits.policies.context_free",
+    "EGreedyLR": "bandits.policies.logistic",
+    "Estimate": "bandits.offline.evaluate",
+    "ExploreThenCommit": "bandits.policies.context_free",
+    "ExternalPolicy": "bandits.study.external",
+    "GaussianBandit": "bandits.worlds.linear",
+    "KLUCB": "bandits.policies.context_free",
+    "LinTS": "bandits.policies.linear",
+    "LinUCB": "bandits.policies.linear",
+    "LinearBandit": "bandits.worlds.linear",
+    "LogisticUCB": "bandits.policies.logistic",
+    "SquareCB": "bandits.policies.logistic",
+    "Study": "bandits.study.results",
+    "OnlineLogisticRegression": "bandits.regression.classifier",
     "SubsetScorer": "selection.scorer",
-    "SwitchingBandit": "bandits.switching",
-    "ThompsonSamplingLR": "bandits.logistic",
-    "UCB1": "bandits.context_free",
-    "Uniform": "bandits.context_free",
+    "SwitchingBandit": "bandits.worlds.switching",
+    "ThompsonSamplingLR": "bandits.policies.logistic",
+    "UCB1": "bandits.policies.context_free",
+    "Uniform": "bandits.policies.context_free",
     "assess": "selection.assessment",
-    "evaluate": "bandits.evaluate",
-    "load": "bandits.loading",
-    "simulate": "bandits.simulate",
-    "sweep": "bandits.sweep",
+    "evaluate": "bandits.offline.evaluate",
+    "load": "bandits.files.load",
+    "simulate": "bandits.study.simulate",
+    "sweep": "bandits.policies.sweep",
 }
 
 POLICIES = tuple(
     name
     for name, home in _HOMES.items()
-    if home in ("bandits.logistic", "bandits.linear", "bandits.context_free")
+    if home
+    in ("bandits.policies.logistic", "bandits.policies.linear", "bandits.policies.context_free")
 )
 
 __all__ = sorted(_HOMES)

@@ -8,8 +8,10 @@ import numpy as np
 
 from fastbandit.bandits.user_code import compiled_step
 from fastbandit.checks import finite_array
-from fastbandit.kernels.bandits import agent, buffered, joint, layout, scaling
-from fastbandit.kernels.bandits.choice import Rule
+from fastbandit.kernels.bandits import layout, step
+from fastbandit.kernels.bandits.learners import buffered, joint
+from fastbandit.kernels.bandits.models import units
+from fastbandit.kernels.bandits.rules.base import Rule
 from fastbandit.kernels.bandits.traits import traits_of
 
 
@@ -39,7 +41,7 @@ class Learner(NamedTuple):
 
 @dataclass(frozen=True)
 class Blueprint:
-    model: agent.Model
+    model: step.Model
     form: Form
     rule: Rule
     rule_settings: tuple[float, ...]
@@ -53,8 +55,8 @@ class Blueprint:
     buffer_size: int = 0
 
     def __post_init__(self) -> None:
-        model = agent.Model(*map(compiled_step, self.model))
-        observe = agent.observe if self.adaptive else agent.unobserved
+        model = step.Model(*map(compiled_step, self.model))
+        observe = step.observe if self.adaptive else step.unobserved
         object.__setattr__(self, "model", model._replace(observe=observe))
         object.__setattr__(self, "rule", Rule(*map(compiled_step, self.rule)))
         settings = finite_array("the rule's settings", self.rule_settings, 1)
@@ -66,7 +68,7 @@ class Blueprint:
 
     @property
     def scales_size(self) -> int:
-        return scaling.FIELDS * self.n_features if self.adaptive else 0
+        return units.FIELDS * self.n_features if self.adaptive else 0
 
     @property
     def shared_size(self) -> int:
@@ -116,7 +118,7 @@ class Blueprint:
     def start(self, state: np.ndarray) -> np.ndarray:
         """Turn `state_size` zeros into the state before any reward."""
         if self.adaptive:
-            state[: self.scales_size] = scaling.initial(self.n_features)
+            state[: self.scales_size] = units.initial(self.n_features)
         prior = self.form.prior(self.n_dims, self.lambda_)
         self.arm_states(state)[:, : len(prior)] = prior
         return state
@@ -143,7 +145,7 @@ class Blueprint:
         passes = 3 + (max(memo_size, 1) if self.discount < 1 else 0)
         cost = 100.0 + self.n_arms * (passes * size + 60)
         if not self._fits(n_rows):
-            return Learner(agent.learn_in_turn, False, work_size, cost)
+            return Learner(step.learn_in_turn, False, work_size, cost)
         if self.buffer_size:
             cost += buffered.cost(*self._problem(n_rows))
             return Learner(buffered.learner(self.n_dims), True, work_size, cost)

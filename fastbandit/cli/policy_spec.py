@@ -6,9 +6,9 @@ import re
 from typing import Any
 
 import fastbandit
-from fastbandit.bandits.policy import Policy
+from fastbandit.bandits.policies.base import Policy
+from fastbandit.bandits.policies.sweep import sweep
 from fastbandit.bandits.settings import defaults
-from fastbandit.bandits.sweep import sweep
 
 _WORDS = {"none": None, "true": True, "false": False}
 _SPEC = re.compile(r"\s*([\w-]+)\s*(?::(.*)|\((.*)\))?\s*", re.DOTALL)

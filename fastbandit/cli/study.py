@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 
 import fastbandit as fb
-from fastbandit.bandits.device import DEVICES
-from fastbandit.bandits.environment import Environment
-from fastbandit.bandits.policy import Policy
-from fastbandit.bandits.study import Study
+from fastbandit.bandits.devices.cpu import DEVICES
+from fastbandit.bandits.policies.base import Policy
+from fastbandit.bandits.study.results import Study
+from fastbandit.bandits.worlds.base import Environment
 from fastbandit.cli.encoding import encode_for_study
 from fastbandit.cli.policy_spec import parse_policies
 from fastbandit.cli.reader import file_options, read_table

@@ -9,10 +9,10 @@ from matplotlib.animation import PillowWriter
 from matplotlib.patches import Rectangle
 
 from fastbandit.archive import FilePath
-from fastbandit.bandits.episode import Episode
 from fastbandit.bandits.plots import canvas
 from fastbandit.bandits.plots.choices import checked_window, plot_choices
 from fastbandit.bandits.plots.posterior import Beliefs
+from fastbandit.bandits.study.replay import Episode
 from fastbandit.checks import real_number, whole_number
 
 

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from fastbandit.bandits.episode import Episode
 from fastbandit.bandits.plots import canvas
+from fastbandit.bandits.study.replay import Episode
 from fastbandit.checks import whole_number
 
 _MOST_SINGLE_ROUNDS, _BINS, _MOST_ROWS = 400, 50, 20

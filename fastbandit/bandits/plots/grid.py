@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from fastbandit.bandits.policy import Policy
-from fastbandit.bandits.sweep import shown
+from fastbandit.bandits.policies.base import Policy
+from fastbandit.bandits.policies.sweep import shown
 
 _CALL = re.compile(r"([^(]*)\((.*=.*)\)", re.DOTALL)
 _NEXT_OPTION = re.compile(r", (?=\w+=)")

@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from fastbandit.bandits.plots import canvas
 from fastbandit.bandits.plots.grid import Grid, find_grid
-from fastbandit.bandits.study import Study
+from fastbandit.bandits.study.results import Study
 from fastbandit.checks import one_of
 
 _VALUES = {

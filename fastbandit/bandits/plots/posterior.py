@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import special, stats
 
-from fastbandit.bandits.episode import Episode
 from fastbandit.bandits.plots import canvas
 from fastbandit.bandits.plots.choices import shown_arms
 from fastbandit.bandits.plots.rewards import slice_through
+from fastbandit.bandits.study.replay import Episode
 from fastbandit.checks import whole_number
-from fastbandit.kernels.bandits.count_rules import BETA_THOMPSON
+from fastbandit.kernels.bandits.rules.count_rules import BETA_THOMPSON
 
 _MOST_ARMS = 5
 _BAND = np.array([[0.025], [0.5], [0.975]])

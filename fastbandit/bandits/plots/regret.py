@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fastbandit.bandits.plots import canvas
-from fastbandit.bandits.study import Study
+from fastbandit.bandits.study.results import Study
 from fastbandit.checks import finite_array, one_of
 
 _USUAL_QUANTILES = (0.1, 0.9)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from fastbandit.bandits.cohort import Cohort
-from fastbandit.bandits.dataset import DatasetBandit
-from fastbandit.bandits.environment import Environment
+from fastbandit.bandits.devices.episodes import EpisodeRange
 from fastbandit.bandits.plots import canvas
-from fastbandit.bandits.switching import SwitchingBandit
-from fastbandit.bandits.tape import Tape
-from fastbandit.bandits.worlds import ScoredWorld
+from fastbandit.bandits.worlds.base import Environment
+from fastbandit.bandits.worlds.dataset import DatasetBandit
+from fastbandit.bandits.worlds.linear import ScoredWorld
+from fastbandit.bandits.worlds.switching import SwitchingBandit
+from fastbandit.bandits.worlds.tape import Tape
 from fastbandit.checks import finite_array, whole_number
 
 _SAMPLE_ROUNDS, _SAMPLE_NUMBERS = 20_000, 5_000_000
@@ -92,9 +92,9 @@ def _sample(world: Environment) -> tuple[np.ndarray, np.ndarray]:
     rounds = min(_SAMPLE_ROUNDS, max(_SAMPLE_NUMBERS // n_fields, 1))
     if isinstance(world, DatasetBandit):
         world, rounds = world.replace(replace=False), min(rounds, len(world.X))
-    cohort = Cohort(seed=0, first=0, count=1, width=1, dtype=np.float64)
-    tape = Tape(cohort, rounds, n_features, world.n_arms, world.tape_step)
-    world.writer(cohort, rounds)(tape, 0, rounds)
+    episodes = EpisodeRange(seed=0, first=0, count=1, width=1, dtype=np.float64)
+    tape = Tape(episodes, rounds, n_features, world.n_arms, world.tape_step)
+    world.writer(episodes, rounds)(tape, 0, rounds)
     return tape.read(0, rounds)
 
 

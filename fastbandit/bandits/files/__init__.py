@@ -1,0 +1,1 @@
+"""Opening saved policies and studies, of every format."""

@@ -1,0 +1,109 @@
+"""Turns the contexts and rewards that users pass into checked arrays."""
+
+import sys
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastbandit.bandits.limits import MAX_MAGNITUDE, bounded_array
+from fastbandit.bandits.live.sparse_rows import SparseRows
+
+Names = list[Hashable] | None
+
+
+class Contexts(NamedTuple):
+    rows: Any  # a C-ordered float64 matrix, or SparseRows
+    single: bool  # it was given as one row, not as a batch
+    names: Names
+
+    @property
+    def sparse(self) -> bool:
+        return not isinstance(self.rows, np.ndarray)
+
+
+def read_contexts(x: Any, names: Names = None) -> Contexts:
+    """Check one context or a batch. Named columns are put in the order of `names`."""
+    if x is None:
+        raise ValueError("this policy needs a context x")
+    order = None
+    rows: Any
+    if _is_sparse(x):
+        rows, single = SparseRows.checked(x), x.ndim == 1
+    else:
+        if type(x) is not np.ndarray:
+            x, given = unlabelled(x)
+            if given is not None and given != names:
+                order, names = _matched(given, names)
+        array = bounded_array("x", x, 0, 1, 2)
+        single = array.ndim < 2
+        rows = array.reshape(1, -1) if single else array
+    return Contexts(rows if order is None else rows.take(order, axis=1), single, names)
+
+
+def ignored_contexts(x: Any) -> Contexts:
+    """Rows without features, as many as `x` has, for a policy that reads none."""
+    shape: Any = getattr(x, "shape", ())
+    if isinstance(x, list | tuple) and x and (isinstance(x[0], Mapping) or np.ndim(x[0])):
+        shape = (len(x), 0)
+    return Contexts(np.empty((shape[0] if len(shape) > 1 else 1, 0)), len(shape) < 2, None)
+
+
+def read_rewards(reward: Any, reward_range: tuple[float, float]) -> np.ndarray:
+    """Check one reward or a batch, and give a 1-D array."""
+    low, high = reward_range
+    if type(reward) in (float, int) and low <= reward <= high and abs(reward) <= MAX_MAGNITUDE:
+        return np.array([reward], np.float64)
+    rewards = bounded_array("reward", reward, 0, 1).reshape(-1)
+    if len(rewards) and (rewards.min() < low or rewards.max() > high):
+        row = int(np.argmax((rewards < low) | (rewards > high)))
+        where = f" in row {row}" if len(rewards) > 1 else ""
+        raise ValueError(
+            f"this policy needs rewards from {low:g} to {high:g}, got {rewards[row]:g}{where}"
+        )
+    return rewards
+
+
+def _is_sparse(x: Any) -> bool:
+    # Whoever has a sparse matrix has imported its module.
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(x)
+
+
+def unlabelled(x: Any) -> tuple[Any, Names]:
+    """The values of a table, a table's row or dicts, and their names if they have any."""
+    if isinstance(x, np.ma.MaskedArray):
+        return np.ma.filled(x.astype(float), np.nan), None
+    if isinstance(x, Mapping):
+        return list(x.values()), list(x)
+    if isinstance(x, list | tuple):
+        if x and isinstance(x[0], Mapping):
+            names = list(x[0])
+            if not all(isinstance(row, Mapping) and row.keys() == x[0].keys() for row in x):
+                raise ValueError(f"every row of x must have the features {names}")
+            return [[row[name] for name in names] for row in x], names
+        return x, list(x._fields) if hasattr(x, "_fields") else None
+    if hasattr(x, "to_numpy"):
+        labels = x.columns if hasattr(type(x), "columns") else getattr(x, "index", None)
+        if labels is not None:
+            return x.to_numpy(), labels.tolist() if hasattr(labels, "tolist") else list(labels)
+    return x, None
+
+
+def _matched(given: list[Hashable], names: Names) -> tuple[list[int] | None, Names]:
+    """Where each of the policy's features is among the given columns, and the names to keep."""
+    places = {name: place for place, name in enumerate(given)}
+    if len(places) < len(given):
+        repeated = next(name for place, name in enumerate(given) if places[name] != place)
+        raise ValueError(f"x has two columns named {repeated!r}")
+    numbers = range(len(given))
+    if places.keys() == set(numbers):  # pandas' stand-ins for names are positions
+        return [places[number] for number in numbers], names
+    if names is None:
+        return None, given
+    missing, extra = [name for name in names if name not in places], places.keys() - set(names)
+    if missing or extra:
+        faults = [f"lacks the columns {missing[:8]}"] if missing else []
+        if extra:
+            faults.append(f"has the unknown columns {sorted(extra, key=places.__getitem__)[:8]}")
+        raise ValueError(f"x {' and '.join(faults)}")
+    return [places[name] for name in names], names

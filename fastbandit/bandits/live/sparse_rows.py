@@ -1,0 +1,84 @@
+"""A checked copy of a SciPy sparse matrix, which is much quicker to make and cut than one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastbandit.bandits.limits import bounded_array
+from fastbandit.kernels.bandits.live import sparse
+
+
+@dataclass
+class SparseRows:
+    """Row i is entries `starts[i]` to `starts[i + 1]`, whose columns are distinct and in range."""
+
+    starts: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+    n_features: int
+
+    @classmethod
+    def checked(cls, matrix: Any) -> "SparseRows":
+        if matrix.ndim > 2:
+            raise ValueError(f"x must be 1-D or 2-D, got shape {matrix.shape}")
+        n_rows, n_features = (1, *matrix.shape)[-2:]
+        if matrix.format != "csr":
+            matrix = _as_csr(matrix, (n_rows, n_features))
+        starts, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+        fits = starts.shape == (n_rows + 1,) and columns.shape == matrix.data.shape == (
+            len(columns),
+        )
+        verdict = sparse.inspect(starts, columns, n_features) if fits else sparse.BROKEN
+        if verdict == sparse.BROKEN:
+            raise ValueError("x is not a sound sparse matrix: its indices do not fit its shape")
+        values = bounded_array("the data of x", matrix.data[: starts[-1]], 1).copy()
+        rows = cls(starts, columns[: len(values)], values, n_features)
+        if verdict == sparse.SOUND:
+            return rows
+        matrix = rows.csr()
+        matrix.sum_duplicates()
+        return cls.checked(matrix)
+
+    @classmethod
+    def of_dense(cls, rows: np.ndarray) -> "SparseRows":
+        places = np.flatnonzero(rows)
+        starts = places.searchsorted(np.arange(len(rows) + 1) * rows.shape[1])
+        return cls(starts, places % max(rows.shape[1], 1), rows.ravel()[places], rows.shape[1])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.starts) - 1, self.n_features
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "SparseRows":
+        if isinstance(rows, slice):
+            starts = self.starts[rows.start : rows.stop + 1]
+            entries: Any = slice(starts[0], starts[-1])
+            starts = starts - starts[0]
+        else:
+            firsts = self.starts[rows]
+            lengths = self.starts[rows + 1] - firsts
+            starts = np.append(0, lengths.cumsum())
+            entries = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths)
+        return SparseRows(starts, self.columns[entries], self.values[entries], self.n_features)
+
+    def narrowed(self) -> tuple["SparseRows", np.ndarray]:
+        """These rows without their empty columns, and the columns that are left."""
+        used, columns = np.unique(self.columns, return_inverse=True)
+        return SparseRows(self.starts, columns, self.values, len(used)), used
+
+    def csr(self) -> Any:
+        from scipy.sparse import csr_array
+
+        return csr_array((self.values, self.columns, self.starts), shape=self.shape)
+
+
+def _as_csr(matrix: Any, shape: tuple[int, int]) -> Any:
+    # SciPy's conversions trust the indices, which its constructors check.
+    try:
+        matrix = matrix.copy()
+        if hasattr(matrix, "check_format"):
+            matrix.check_format(full_check=True)
+        return matrix.reshape(shape).tocsr()
+    except ValueError as error:
+        raise ValueError(f"x is not a sound sparse matrix: {error}") from None

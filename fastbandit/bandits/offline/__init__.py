@@ -1,0 +1,1 @@
+"""Estimates of a policy's reward from another policy's log."""

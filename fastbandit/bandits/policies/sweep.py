@@ -1,0 +1,46 @@
+"""Grids of policies."""
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastbandit.bandits.policies.base import Policy
+from fastbandit.checks import whole_number
+
+MAX_CELLS = 100_000
+
+
+def sweep(policy: Callable[..., Policy] | Policy, **options: Any) -> dict[str, Policy]:
+    """A policy for every combination of the options given as lists, named by their values.
+
+    Any other option, a tuple too where one is a single value such as `prior`, is the same in all.
+    `policy` is a class, or a policy whose other settings are kept.
+    """
+    make = policy.replace if isinstance(policy, Policy) else policy
+    kind = type(policy).__name__ if isinstance(policy, Policy) else getattr(policy, "__name__", "")
+    axes = {name: _values(given) for name, given in options.items() if _is_axis(name, given)}
+    whole_number("the number of cells", math.prod(map(len, axes.values())), 1, MAX_CELLS)
+    grid = {}
+    for values in itertools.product(*axes.values()):
+        cell = dict(zip(axes, values, strict=True))
+        name = ", ".join(f"{option}={shown(value)}" for option, value in cell.items())
+        grid[f"{kind}({name})"] = make(**(options | cell))
+    return grid
+
+
+def _is_axis(name: str, given: Any) -> bool:
+    if not isinstance(given, list | tuple | range | np.ndarray):
+        return False
+    # These options are sequences themselves, so their axes are sequences of sequences.
+    return name not in ("arms", "prior") or any(np.ndim(value) for value in given)
+
+
+def _values(given: Any) -> list[Any]:
+    return [value.item() if isinstance(value, np.generic) else value for value in given]
+
+
+def shown(value: Any) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else str(value)

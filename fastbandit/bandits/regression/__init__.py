@@ -1,0 +1,1 @@
+"""Bayesian logistic regression as a scikit-learn classifier."""

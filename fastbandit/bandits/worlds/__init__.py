@@ -1,0 +1,1 @@
+"""The environments that policies meet in a study."""

@@ -1,0 +1,1 @@
+"""The mode of a logistic posterior, given a batch of rows."""

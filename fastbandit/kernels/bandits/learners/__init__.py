@@ -1,0 +1,1 @@
+"""Learners: how a batch of feedback reaches the arms' models."""

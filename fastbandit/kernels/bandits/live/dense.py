@@ -1,0 +1,209 @@
+"""The entry points of a live policy.
+
+Each array passed to a kernel costs as much as a small policy's whole choice, so all is in one:
+
+memory       the fields below | settings | a row of feedback | the arms on offer | work | state
+predictions  blocks × (means | variances | scores) × lanes, a lane for each row of contexts
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from fastbandit.kernels.bandits.direct import any_array, undispatched
+from fastbandit.kernels.bandits.layout import Agent, open_agent
+from fastbandit.kernels.bandits.models import units
+from fastbandit.kernels.bandits.rules.base import Rule
+from fastbandit.kernels.bandits.step import Model, choose
+from fastbandit.kernels.jit import inline, kernel, specialised
+from fastbandit.kernels.lanes import View, flat, lanes_of, like
+from fastbandit.kernels.random import Stream, bits, normal
+
+CLOCK, LOWEST_REWARD, HIGHEST_REWARD, LARGEST_FEATURE, ROW, OFFER, WORK, STATE, WORDS = range(9)
+SETTINGS = WORDS + 2
+LANES = 8
+REFUSED = -1
+
+
+class Forecast(NamedTuple):
+    """The part of an `Agent` that a rule reads."""
+
+    settings: View
+    means: View
+    variances: View
+    scores: View
+
+
+@inline
+def agent_in(memory: np.ndarray, work: View) -> Agent:
+    numbers = flat(memory, 1)
+    return open_agent(settings_in(memory), numbers[int(memory[STATE]) :], work)
+
+
+@inline
+def settings_in(memory: np.ndarray) -> View:
+    return flat(memory, 1)[SETTINGS : int(memory[ROW])]
+
+
+@inline
+def part_of(memory: np.ndarray, field: int) -> View:
+    return flat(memory, 1)[int(memory[field]) : int(memory[field + 1])]
+
+
+@inline
+def offered_arm(agent: Agent, offer: View, n_offered: int, slot: int) -> View:
+    """The state of an arm on offer. The offer is read only if it leaves some arm out."""
+    arm = int(offer[slot]) if n_offered < agent.n_arms else slot
+    return agent.arms[arm * agent.arm_size :]
+
+
+@inline
+def _stream_in(memory: np.ndarray) -> Stream:
+    return flat(memory[WORDS:SETTINGS].view(np.uint32), 1), np.float64(0.0)
+
+
+@inline
+def _take_context(memory: np.ndarray, agent: Agent, context: np.ndarray) -> bool:
+    """Copy a context into the row, and say whether it is sound. Without weights any will do."""
+    if len(context) != agent.n_features:
+        return len(agent.x) == 0
+    row, sound = part_of(memory, ROW), True
+    for j in range(len(context)):
+        row[j] = context[j]
+        sound &= abs(row[j]) <= memory[LARGEST_FEATURE]
+    return sound
+
+
+@inline
+def _forecast(memory: np.ndarray, predictions: View) -> Any:
+    size = len(predictions) // 3
+    means, variances = predictions[:size], predictions[size : 2 * size]
+    return Forecast(settings_in(memory), means, variances, predictions[2 * size :])
+
+
+def _for_one_row(compiled: Any, *argument_types: Any) -> Callable:
+    # Handing the GIL to another thread, and waiting to get it back, takes longer than a row does.
+    getattr(compiled, "targetoptions", {})["nogil"] = False
+    return undispatched(compiled, any_array(1), *argument_types)
+
+
+@functools.cache
+def row_chooser(predict: Callable, rule: Rule) -> Callable:
+    score, chances, level = rule
+
+    def choose_for_row(memory: np.ndarray, context: np.ndarray, n_offered: int) -> int:
+        """The place on offer of the arm for a context, or REFUSED."""
+        agent, row = agent_in(memory, part_of(memory, WORK)), part_of(memory, ROW)
+        if not _take_context(memory, agent, context):
+            return REFUSED
+        units.apply(agent.scales, row, agent.n_features, agent.x)
+        for slot in range(n_offered):
+            arm = offered_arm(agent, part_of(memory, OFFER), n_offered, slot)
+            agent.means[slot], agent.variances[slot] = predict(arm, agent.x, agent.memos)
+        rule = Rule(score, chances, level)
+        return int(choose(rule, agent, n_offered, memory[CLOCK], _stream_in(memory)))
+
+    return _for_one_row(specialised(choose_for_row, predict, *rule), numba.intp)
+
+
+@functools.cache
+def row_learner(model: Model, learn_batch: Callable) -> Callable:
+    predict, evidence, absorb, forget, rescale, observe = model
+
+    def learn_row(memory: np.ndarray, context: np.ndarray, arm: int, reward: float) -> bool:
+        """Learn a reward for a context, unless either is unsound."""
+        agent, row = agent_in(memory, part_of(memory, WORK)), part_of(memory, ROW)
+        if not memory[LOWEST_REWARD] <= reward <= memory[HIGHEST_REWARD]:
+            return False
+        if not _take_context(memory, agent, context):
+            return False
+        row[len(agent.x)], row[len(agent.x) + 1] = arm, reward
+        learn_batch(
+            Model(predict, evidence, absorb, forget, rescale, observe), agent, row, 1, False
+        )
+        memory[CLOCK] += 1.0
+        return True
+
+    return _for_one_row(specialised(learn_row, *model, learn_batch), numba.intp, numba.float64)
+
+
+@functools.cache
+def batch_learner(model: Model, learn_batch: Callable) -> Callable:
+    predict, evidence, absorb, forget, rescale, observe = model
+
+    def learn_rows(memory: np.ndarray, work: np.ndarray, rows: np.ndarray) -> None:
+        """Learn rows of feedback, and overwrite them."""
+        model = Model(predict, evidence, absorb, forget, rescale, observe)
+        learn_batch(model, agent_in(memory, flat(work, 1)), flat(rows, 1), len(rows), False)
+        memory[CLOCK] += len(rows)
+
+    return specialised(learn_rows, *model, learn_batch)
+
+
+@functools.cache
+def row_predictor(predict: Callable, lanes: int) -> Callable:
+    def predict_rows(
+        memory: np.ndarray, contexts: np.ndarray, work: np.ndarray, predictions: np.ndarray
+    ) -> None:
+        """Predict the arms on offer. `work` has lanes for a model's features and one memo."""
+        agent, offer = agent_in(memory, part_of(memory, WORK)), part_of(memory, OFFER)
+        wide = lanes_of(work, 0, lanes, lanes)
+        x, memo = wide[: len(agent.x)], wide[len(agent.x) :]
+        n_rows, n_offered = len(contexts), predictions.shape[1] // 3
+        for start in range(0, n_rows, lanes):
+            for lane in range(lanes):
+                row = min(start + lane, n_rows - 1)
+                for j in range(agent.n_features):
+                    work[0, j, lane] = contexts[row, j]
+            units.apply(agent.scales, x, agent.n_features, x)
+            out = lanes_of(predictions, start, lanes, lanes)
+            for slot in range(n_offered):
+                arm = offered_arm(agent, offer, n_offered, slot)
+                out[slot], out[n_offered + slot] = predict(arm, x, memo)
+
+    return specialised(predict_rows, predict, lanes)
+
+
+@functools.cache
+def picker(rule: Rule, lanes: int) -> Callable:
+    score, chances, level = rule
+
+    def pick_rows(
+        memory: np.ndarray, predictions: np.ndarray, words: np.ndarray, chosen: np.ndarray
+    ) -> None:
+        """Write each row's place on offer. Several lanes get streams seeded from the policy's."""
+        own = _stream_in(memory)
+        for word in range(4):
+            for lane in range(lanes):
+                lanes_of(words, lane, 1, lanes)[word] = (
+                    bits(own, True) if lanes > 1 else own[0][word]
+                )
+        rule, n_offered = Rule(score, chances, level), predictions.shape[1] // 3
+        for start in range(0, len(predictions) * lanes, lanes):
+            forecast = _forecast(memory, lanes_of(predictions, start, lanes, lanes))
+            stream = (lanes_of(words, 0, lanes, lanes), like(forecast.means, 0.0))
+            flat(chosen, lanes)[start] = choose(rule, forecast, n_offered, memory[CLOCK], stream)
+        if lanes == 1:
+            for word in range(4):
+                own[0][word] = lanes_of(words, 0, 1, lanes)[word]
+
+    return specialised(pick_rows, *rule, lanes)
+
+
+@kernel
+def write_features(memory: np.ndarray, rows: np.ndarray) -> None:
+    """Overwrite contexts, each with room for any intercept, by what the model sees."""
+    agent = agent_in(memory, part_of(memory, WORK))
+    for row in range(len(rows)):
+        x = flat(rows, 1)[row * len(agent.x) : (row + 1) * len(agent.x)]
+        units.apply(agent.scales, x, agent.n_features, x)
+
+
+@kernel
+def draw_normals(memory: np.ndarray, out: np.ndarray) -> None:
+    stream = _stream_in(memory)
+    for i in range(len(out)):
+        out[i] = normal(stream, True)

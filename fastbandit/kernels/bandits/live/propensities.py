@@ -1,0 +1,113 @@
+"""The chance that a rule plays each arm. Nothing here draws from the policy's own stream."""
+
+import functools
+from collections.abc import Callable
+
+import numba
+import numpy as np
+
+from fastbandit.kernels.bandits.direct import undispatched
+from fastbandit.kernels.bandits.layout import RULE_SETTINGS
+from fastbandit.kernels.bandits.live.dense import CLOCK, LANES, settings_in
+from fastbandit.kernels.bandits.rules import argmax
+from fastbandit.kernels.bandits.rules.base import Rule, no_standings, ranked
+from fastbandit.kernels.bandits.rules.count_rules import BETA_THOMPSON
+from fastbandit.kernels.bandits.rules.general import THOMPSON
+from fastbandit.kernels.jit import inline, specialised
+from fastbandit.kernels.lanes import View, flat, lanes_of, like, total, where
+from fastbandit.kernels.random import seed_words
+
+_TRIALS = 2**18 // LANES  # 0.005 is five standard errors
+_SEEDS = np.ascontiguousarray(seed_words(0, (), np.arange(LANES)).T)
+
+
+def workspace(n_arms: int) -> tuple[np.ndarray, np.ndarray]:
+    """The `scratch` and `words` of a kernel that weighs up to so many arms."""
+    per_arm = max(argmax.FIELDS // LANES, 2) + 1
+    return np.zeros((1, n_arms * per_arm, LANES)), np.zeros((1, 4, LANES), np.uint32)
+
+
+@inline
+def _of_normals(
+    rule: Rule, means: View, variances: View, level: float, settings: View, room: tuple, out: View
+) -> None:
+    place, density = argmax.place_normal, argmax.normal_density
+    argmax.argmax_chances(place, density, means, variances, settings, flat(room[0], 1), out)
+
+
+@inline
+def _of_betas(
+    rule: Rule, means: View, variances: View, level: float, settings: View, room: tuple, out: View
+) -> None:
+    place, density = argmax.place_beta, argmax.beta_density
+    argmax.argmax_chances(place, density, means, variances, settings, flat(room[0], 1), out)
+
+
+@inline
+def _by_trial(
+    rule: Rule, means: View, variances: View, level: float, settings: View, room: tuple, out: View
+) -> None:
+    """The rule's chances, averaged over a fixed stream of draws if its scores take any."""
+    scratch, words = room
+    n_arms, wide = len(out), lanes_of(scratch, 0, LANES, LANES)
+    scores, sums = wide[:n_arms], wide[n_arms : 2 * n_arms]
+    stream = (lanes_of(words, 0, LANES, LANES), like(scores, 0.0))
+    for word in range(4):
+        for lane in range(LANES):
+            words[0, word, lane] = _SEEDS[word, lane]
+    for arm in range(n_arms):
+        sums[arm] = 0.0
+    n_trials = 0
+    while n_trials == 0 or (n_trials < _TRIALS and words[0, 0, 0] != _SEEDS[0, 0]):
+        standings = no_standings(scores)
+        for arm in range(n_arms):
+            mean, variance = like(scores, means[arm]), like(scores, variances[arm])
+            scores[arm] = rule.score(mean, variance, level, settings, stream)
+            standings = ranked(standings, arm, scores[arm])
+        best, _, ties = standings
+        explores = rule.chances(scores, best, ties, level, settings)
+        for arm in range(n_arms):
+            sums[arm] += scores[arm] if explores else where(scores[arm] == best, 1.0 / ties, 0.0)
+        n_trials += 1
+    # An arm that won no trial may still be played.
+    unseen = min(0.5 / (_TRIALS * LANES), 1e-3 / n_arms) if n_trials > 1 else 0.0
+    for arm in range(n_arms):
+        out[arm] = total(sums[arm]) / (n_trials * LANES) * (1.0 - n_arms * unseen) + unseen
+
+
+_METHODS = {THOMPSON: _of_normals, BETA_THOMPSON: _of_betas}
+
+
+@functools.cache
+def propensity_kernel(rule: Rule) -> Callable:
+    score, chances, level = rule
+    method = _METHODS.get(rule, _by_trial)
+
+    def weigh(
+        memory: np.ndarray,
+        predictions: np.ndarray,
+        scratch: np.ndarray,
+        words: np.ndarray,
+        out: np.ndarray,
+    ) -> None:
+        """Fill `out`, rows × arms on offer, from predictions with any number of lanes."""
+        (n_rows, n_arms), (_, size, lanes) = out.shape, predictions.shape
+        rule, settings = Rule(score, chances, level), settings_in(memory)[RULE_SETTINGS:]
+        now, spare = rule.level(memory[CLOCK], settings), flat(scratch, 1)
+        means, variances = spare[len(spare) - 2 * n_arms :], spare[len(spare) - n_arms :]
+        for row in range(n_rows):
+            block, lane, repeated = row // lanes, row % lanes, row > 0
+            for arm in range(n_arms):
+                mean = predictions[block, arm, lane]
+                variance = predictions[block, size // 3 + arm, lane]
+                repeated &= (mean == means[arm]) & (variance == variances[arm])
+                means[arm], variances[arm] = mean, variance
+            if repeated:
+                for arm in range(n_arms):
+                    out[row, arm] = out[row - 1, arm]
+            else:
+                chances_out = flat(out, 1)[row * n_arms : (row + 1) * n_arms]
+                method(rule, means, variances, now, settings, (scratch, words), chances_out)
+
+    cube, words, table = numba.float64[:, :, ::1], numba.uint32[:, :, ::1], numba.float64[:, ::1]
+    return undispatched(specialised(weigh, *rule, method), cube, cube, words, table)

@@ -1,0 +1,1 @@
+"""Models: what is known of one arm."""

@@ -1,0 +1,148 @@
+"""One arm's weights as a correlated normal, with covariance U·D·Uᵀ.
+
+The state is the means, the diagonal D, then the columns of the unit upper triangle U, each
+without its 1. Bierman's update of these factors keeps the covariance positive at any scale.
+"""
+
+import numpy as np
+
+from fastbandit.kernels.bandits.layout import DISCOUNT, LAMBDA
+from fastbandit.kernels.bandits.models import diagonal
+from fastbandit.kernels.bandits.traits import having
+from fastbandit.kernels.jit import inline
+from fastbandit.kernels.lanes import Value, View, fma, like
+
+
+def size(n_dims: int) -> int:
+    return n_dims * (n_dims + 3) // 2
+
+
+def prior(n_dims: int, precision: float) -> np.ndarray:
+    return np.pad(diagonal.prior(n_dims, precision), (0, size(n_dims) - 2 * n_dims))
+
+
+def moments(arms: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray]:
+    """The weights' means and covariance factor F, with Σ = F·Fᵀ, from states in the last axis."""
+    means, deviations = diagonal.moments(arms, n_dims)
+    upper = np.broadcast_to(np.eye(n_dims), (*means.shape, n_dims)).copy()
+    columns, rows = np.tril_indices(n_dims, -1)
+    upper[..., rows, columns] = arms[..., 2 * n_dims : size(n_dims)]
+    return means, upper * deviations[..., None, :]
+
+
+@having(mean_alone=diagonal.predict_mean)
+@inline
+def predict(arm: View, x: View, memo: View) -> tuple[Value, Value]:
+    """The mean and variance of the score w·x. Leaves Uᵀx in `memo`, for `absorb`."""
+    n_dims = len(x)
+    # Two columns by two rows at a time: four sums that need not wait for each other.
+    memo[0] = x[0]
+    left, odd = arm[2 * n_dims :], n_dims & 1
+    for j in range(odd, n_dims, 2):
+        right = left[j:]
+        first, second = x[j], fma(right[j], x[j], x[j + 1])
+        third = fourth = like(x, 0.0)
+        if odd:
+            third, fourth = left[0] * x[0], right[0] * x[0]
+        for pair in range(j >> 1):
+            i = odd + 2 * pair
+            first, second = fma(left[i], x[i], first), fma(right[i], x[i], second)
+            third, fourth = fma(left[i + 1], x[i + 1], third), fma(right[i + 1], x[i + 1], fourth)
+        memo[j], memo[j + 1] = first + third, second + fourth
+        left = right[j + 1 :]
+    mean = variance = like(x, 0.0)
+    for j in range(n_dims):
+        mean = fma(arm[j], x[j], mean)
+        variance = fma(arm[n_dims + j] * memo[j], memo[j], variance)
+    return mean, variance
+
+
+@inline
+def absorb(arm: View, x: View, memo: View, slope: Value, curvature: Value) -> None:
+    """Move the mean by slope·Σx, and add curvature·xxᵀ to the precision."""
+    _add_precision(arm, len(x), 0, memo, curvature)
+    for j in range(len(x)):
+        arm[j] = fma(memo[j], slope, arm[j])
+
+
+@inline
+def forget(arm: View, n_dims: int, memo: View, settings: View) -> None:
+    """Discount the evidence: Q ← γQ + (1 − γ)λI and Q·m ← γ·Q·m."""
+    discount = settings[DISCOUNT]
+    restored = like(arm, (1.0 - discount) * settings[LAMBDA])
+    for j in range(n_dims):
+        arm[n_dims + j] = arm[n_dims + j] / discount
+    for weight in range(n_dims):
+        _restore_prior(arm, n_dims, weight, memo, restored)
+
+
+@inline
+def rescale(arm: View, n_dims: int, j: int, ratio: Value, memo: View, settings: View) -> None:
+    """Change weight j's units. Its prior precision is then ratio²·λ, and is given the rest."""
+    arm[j], arm[n_dims + j] = arm[j] / ratio, arm[n_dims + j] / (ratio * ratio)
+    for other in range(j):
+        arm[_entry(n_dims, other, j)] *= ratio
+    for other in range(j + 1, n_dims):
+        arm[_entry(n_dims, j, other)] /= ratio
+    _restore_prior(arm, n_dims, j, memo, (1.0 - ratio * ratio) * settings[LAMBDA])
+
+
+@inline
+def _entry(n_dims: int, row: int, column: int) -> int:
+    return 2 * n_dims + column * (column - 1) // 2 + row
+
+
+@inline
+def _restore_prior(arm: View, n_dims: int, weight: int, memo: View, precision: Value) -> None:
+    """Give precision back to one weight, as an observation of 0."""
+    for j in range(weight):
+        memo[j] = 0.0
+    memo[weight] = 1.0
+    for j in range(weight + 1, n_dims):
+        memo[j] = arm[_entry(n_dims, weight, j)]
+    slope = -arm[weight] * precision * _add_precision(arm, n_dims, weight, memo, precision)
+    for j in range(n_dims):
+        arm[j] = fma(memo[j], slope, arm[j])
+
+
+@inline
+def _add_precision(arm: View, n_dims: int, first: int, memo: View, curvature: Value) -> Value:
+    """`memo` holds Uᵀx, zero before `first`, and ends as Σx. Gives 1/(1 + curvature·xᵀΣx)."""
+    factors, growth = arm[n_dims:], (like(arm, 1.0), like(arm, 1.0))
+    start = first - ((n_dims - first) & 1)  # columns go two at a time here too
+    if start < 0:
+        memo[0], _, growth = _next_factor(factors, 0, memo[0], curvature, growth)
+        start = 1
+    left = arm[_entry(n_dims, 0, start) :]
+    for j in range(start, n_dims, 2):
+        left_gain, left_step, growth = _next_factor(factors, j, memo[j], curvature, growth)
+        right_gain, right_step, growth = _next_factor(
+            factors, j + 1, memo[j + 1], curvature, growth
+        )
+        right = left[j:]
+        for i in range(j):
+            updated, partial = _exchanged(left[i], memo[i], left_gain, left_step)
+            right[i], memo[i] = _exchanged(right[i], partial, right_gain, right_step)
+            left[i] = updated
+        right[j], memo[j] = _exchanged(right[j], left_gain, right_gain, right_step)
+        memo[j + 1] = right_gain
+        left = right[j + 1 :]
+    return growth[1]
+
+
+@inline
+def _next_factor(
+    factors: View, j: int, projected: Value, curvature: Value, growth: tuple[Value, Value]
+) -> tuple[Value, Value, tuple[Value, Value]]:
+    """Shrink D's entry j. `growth` is 1 + curvature·xᵀΣx over earlier columns, and its inverse."""
+    weighted, gain = projected * curvature, projected * factors[j]
+    grown = fma(weighted, gain, growth[0])
+    shrink = 1.0 / grown
+    factors[j] = factors[j] * (growth[0] * shrink)
+    return gain, -weighted * growth[1], (grown, shrink)
+
+
+@inline
+def _exchanged(entry: Value, partial: Value, gain: Value, step: Value) -> tuple[Value, Value]:
+    """An entry of U and the partial sum of Σx in its row, each updated from the other."""
+    return fma(partial, step, entry), fma(entry, gain, partial)

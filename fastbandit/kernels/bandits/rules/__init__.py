@@ -1,0 +1,1 @@
+"""Rules: how the arms' predictions become a choice."""

@@ -1,0 +1,1 @@
+"""The entry points of a study, on a CPU or a GPU."""
