@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def chances_of_highest(distributions):
+def argmax_chances(distributions):
     """The chance that each of several continuous SciPy distributions gives the highest draw."""
     quantiles = (np.arange(4000) + 0.5) / 4000
     chances = []
