@@ -11,7 +11,7 @@ from sklearn.preprocessing import minmax_scale
 from bench import data
 from bench.publish import duration, write_table
 from bench.selection import common, peers
-from fastbandit.selection.relevance import relieff
+from fastbandit.selection.data.relevance import relieff
 
 REPEATS, WIDE_REPEATS = 3, {"madelon": 10, "prostate": 40}
 

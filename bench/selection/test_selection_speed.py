@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_score
 
 from bench.selection.common import Recording, classifier, compile_kernels
-from fastbandit.selection.columns import take
+from fastbandit.selection.data.columns import take
 from tests.reference.selection_search import PlainSwarm, cross_validated
 
 OURS = "fastbandit"

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fastbandit.cli.reader import file_options, read_table
 from fastbandit.selection.assessment import Assessment, assess
-from fastbandit.selection.problem import TASKS
+from fastbandit.selection.data.problem import TASKS
 from fastbandit.selection.selector import BeeSwarmSelector
 from fastbandit.text import for_terminal, write_csv
 

@@ -11,11 +11,11 @@ import pandas as pd
 from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 
 from fastbandit.progress import progress_bar
-from fastbandit.selection.columns import take
-from fastbandit.selection.problem import Problem, check_table, draw_seed, make_problem
+from fastbandit.selection.data.columns import take
+from fastbandit.selection.data.problem import Problem, check_table, draw_seed, make_problem
+from fastbandit.selection.data.splits import Split, draw_splits
 from fastbandit.selection.scorer import make_backend
 from fastbandit.selection.selector import BeeSwarmSelector
-from fastbandit.selection.splits import Split, draw_splits
 
 
 @dataclasses.dataclass(frozen=True, repr=False)

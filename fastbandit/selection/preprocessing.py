@@ -12,8 +12,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from fastbandit.kernels.selection.tables import DIVISOR, FACTOR, FILL, OFFSET, SHIFT, transform
-from fastbandit.selection.columns import MAX_CELLS, as_numbers, is_numeric, too_large
-from fastbandit.selection.problem import Problem
+from fastbandit.selection.data.columns import MAX_CELLS, as_numbers, is_numeric, too_large
+from fastbandit.selection.data.problem import Problem
 
 TABLE_BYTES = 320_000_000
 Table = TypeVar("Table")

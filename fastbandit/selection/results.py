@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fastbandit.selection.fitness import Fitness
+from fastbandit.selection.search.fitness import Fitness
 
 
 def support(fitness: Fitness, entry: int, n_features: int) -> np.ndarray:

@@ -13,12 +13,12 @@ from sklearn.exceptions import FitFailedWarning
 
 from fastbandit.checks import one_of, whole_number
 from fastbandit.selection.backend import Backend
-from fastbandit.selection.cache import ITSELF, SubsetCache
-from fastbandit.selection.general import GeneralScorer
-from fastbandit.selection.linear import LinearScorer
-from fastbandit.selection.neighbours import NeighbourScorer
+from fastbandit.selection.backends.general import GeneralScorer
+from fastbandit.selection.backends.linear import LinearScorer
+from fastbandit.selection.backends.neighbours import NeighbourScorer
+from fastbandit.selection.data.problem import Problem, check_table, draw_seed, make_problem
 from fastbandit.selection.preprocessing import Unsupported
-from fastbandit.selection.problem import Problem, check_table, draw_seed, make_problem
+from fastbandit.selection.search.cache import ITSELF, SubsetCache
 
 COMPILED: list[Callable[[Problem, int | None], Backend]] = [NeighbourScorer, LinearScorer]
 

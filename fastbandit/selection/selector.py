@@ -14,18 +14,19 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastbandit.checks import whole_number
+from fastbandit.kernels.compiler.clock import Clock
 from fastbandit.progress import progress_bar
 from fastbandit.selection import results
 from fastbandit.selection.backend import Backend
-from fastbandit.selection.checkpoint import Checkpointed, replays_format_1, saved_seed
-from fastbandit.selection.digest import digest
-from fastbandit.selection.fitness import MAX_EVALUATIONS, Clock, Fitness, Stop
-from fastbandit.selection.limits import make_budget, make_space
-from fastbandit.selection.problem import Problem, draw_seed, make_problem
+from fastbandit.selection.checkpoints.checkpoint import Checkpointed, replays_format_1, saved_seed
+from fastbandit.selection.checkpoints.digest import digest
+from fastbandit.selection.data.problem import Problem, draw_seed, make_problem
 from fastbandit.selection.scorer import failures_of, make_backend, warn_of_failures
-from fastbandit.selection.search import Search
-from fastbandit.selection.settings import Settings, check_settings
-from fastbandit.selection.space import Space
+from fastbandit.selection.search.fitness import MAX_EVALUATIONS, Fitness, Stop
+from fastbandit.selection.search.limits import make_budget, make_space
+from fastbandit.selection.search.run import Search
+from fastbandit.selection.search.settings import Settings, check_settings
+from fastbandit.selection.search.space import Space
 
 _ITERATIONS_WITHOUT_BUDGET = 20
 

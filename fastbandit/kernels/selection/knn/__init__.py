@@ -1,0 +1,1 @@
+"""Nearest neighbours for eight similar subsets at once."""

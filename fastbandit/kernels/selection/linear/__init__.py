@@ -1,0 +1,1 @@
+"""Linear and Gaussian models, fitted to eight subsets at once."""

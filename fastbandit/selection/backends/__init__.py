@@ -1,0 +1,1 @@
+"""What computes scores: a compiled backend for each family of models, and scikit-learn."""
