@@ -1,22 +1,25 @@
 """How much memory a job may take, and arrays placed for vector instructions."""
 
-import contextlib
 import math
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
+import proclimits
 import psutil
 
 
 def available_memory() -> int:
-    """The bytes that this process can still get, within its own and its container's limits."""
+    """The bytes that this process can still get.
+
+    That is the least room left in the machine, under `ulimit -v`, and in any control group above
+    the process, which is how containers, Slurm and systemd set their limits.
+    """
     room = [psutil.virtual_memory().available]
     process = psutil.Process()
     if hasattr(psutil, "RLIMIT_AS") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
         room.append(limit - process.memory_info().vms)
-    with contextlib.suppress(OSError, ValueError):  # no container, or no limit
-        room.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - process.memory_info().rss)
+    if budget := proclimits.get_memory_budget():
+        room.append(budget.available)
     return max(min(room), 0)
 
 
