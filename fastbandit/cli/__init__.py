@@ -1,6 +1,8 @@
 """The command line: finds the command, and turns the user's errors into one line."""
 
 import importlib
+import io
+import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -58,6 +60,8 @@ def group(context: click.Context) -> None:
 
 def main(args: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # spell out what the terminal cannot print
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return group.main(args, "fastbandit", standalone_mode=False) or 0
     except click.Abort:

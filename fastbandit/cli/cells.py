@@ -1,4 +1,4 @@
-"""Read cells as people type them: numbers in local styles, categories, and missing values."""
+"""Read cells as people type them: numbers in local styles, dates, categories and missing values."""
 
 import re
 import unicodedata
@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
+from fastbandit.cli.dates import days_of, is_date, read_dates
+
 MISSING = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\N")
 FEW_VALUES = 20  # a column with no more distinct values than this may well hold classes
 _MOST_WORDS_AMONG_NUMBERS = 0.1
@@ -16,6 +18,9 @@ _MISSING_AMONG_NUMBERS = re.compile(
     r"[-–—.?#]*|na|n\.a\.|nan|none|null|missing|unknown|#\S+[!?]|[+-]?inf(inity)?", re.IGNORECASE
 )
 _DECORATION = re.compile(r"^[$€£¥] ?|(?<=^[-(])[$€£¥]| ?[$€£¥%](?=\)?$)")
+_AS_WRITTEN = re.compile("([²³¹¼-¾⁰-₟⅐-⅟]+)")  # NFKC would turn 10² into 102, and 1½ into 11⁄2
+_DASH = re.compile("[−–‐‒]")  # typeset minus signs
+_BOUND = re.compile(r"(?:[<>]=?|[≤≥]) ?(.+)|(.+?) ?\+")  # as in <0.01 and 3+
 _NEGATIVE = re.compile(r"\((.*\d)\)|(.*\d)-")
 _NUMBER = {
     decimal: re.compile(
@@ -30,13 +35,19 @@ _TO_PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", 
 
 def tidy(cell: object) -> str:
     """Spell alike what looks alike: accents, wide digits, and any run of spaces."""
-    return " ".join(unicodedata.normalize("NFKC", str(cell)).split())
+    text = str(cell)
+    if not text.isascii():
+        text = "".join(
+            part if index % 2 else unicodedata.normalize("NFKC", part)
+            for index, part in enumerate(_AS_WRITTEN.split(text))
+        )
+    return " ".join(text.split())
 
 
 def plain_number(cell: str, decimal: str) -> str | None:
     """Rewrite a tidy cell such as `(1.234,5 €)` as `-1234.5`; None if it is no number."""
     if not _NUMBER[decimal].fullmatch(cell):
-        cell = _DECORATION.sub("", cell.replace("−", "-"))
+        cell = _DECORATION.sub("", _DASH.sub("-", cell))
         if negative := _NEGATIVE.fullmatch(cell):
             cell = "-" + (negative[1] or negative[2])
         if not _NUMBER[decimal].fullmatch(cell):
@@ -50,7 +61,7 @@ def is_number(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     """Tell whether a tidy cell is neither a number nor a way to say that one is missing."""
-    return not (is_number(cell) or cell in MISSING or _MISSING_AMONG_NUMBERS.fullmatch(cell))
+    return not (is_number(cell) or _is_missing(cell))
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -74,23 +85,52 @@ def read_column(
     first = [tidy(cell) for cell in distinct[:200]]
     has_numbers = any(map(is_number, first))
     if not has_numbers and len(distinct) > max(10_000, len(codes) / 2):
-        return pd.Categorical.from_codes(
-            codes, np.asarray(distinct)
-        )  # IDs or free text: not worth tidying
+        # IDs or free text are not worth tidying.
+        return pd.Categorical.from_codes(codes, np.asarray(distinct))
     cells = [tidy(cell) for cell in distinct.tolist()]
     counts = np.bincount(codes[codes >= 0], minlength=len(cells))
     if has_numbers:
-        numbers = _numbers(cells, decimal_mark(first) or decimal or _own_mark(column, cells))
+        mark = decimal_mark(first) or decimal or _own_mark(column, cells)
+        numbers = _numbers(cells, mark)
+        few = len(cells) <= FEW_VALUES
+        bounds = [] if labels and few else _read_bounds(cells, mark, numbers)
         unread = np.flatnonzero(np.isnan(numbers))
         words = [i for i in unread if is_word(cells[i])]
-        few_labels = labels and len(cells) <= FEW_VALUES
-        if counts[words].sum() <= (0 if few_labels else _MOST_WORDS_AMONG_NUMBERS * counts.sum()):
+        # Among a few recurring values, "4 or more" is one of them, however rare.
+        graded = 2 * len(cells) <= len(codes) and any(re.search(r"\d", cells[i]) for i in words)
+        allowed = 0 if few and (labels or graded) else _MOST_WORDS_AMONG_NUMBERS * counts.sum()
+        if counts[words].sum() <= allowed:
+            if bounds:
+                notes.append(f"{listed(bounds)} in {column.name!r} read as the number alone")
             if lost := [cells[i] for i in unread if cells[i]]:
                 notes.append(f"{listed(lost)} in {column.name!r} read as missing")
             return np.append(numbers, np.nan)[codes]
         example = listed([cells[words[0]]])
         notes.append(f"{column.name!r} read as text, as it has {example} among its numbers")
     return _categories(column, cells, codes, counts, notes)
+
+
+def read_date_column(column: pd.Series, notes: list[str]) -> np.ndarray | None:
+    """Read a column of dates as days since 1970; None if it holds something else."""
+    if column.dtype.kind == "M":
+        return days_of(column)
+    first = [tidy(cell) for cell in column.head(10_000).dropna().unique()[:200]]
+    if not any(map(is_date, first)):
+        return None
+    codes, distinct = pd.factorize(column)
+    cells = [tidy(cell) for cell in distinct.tolist()]
+    counts = np.bincount(codes[codes >= 0], minlength=len(cells))
+    others = [i for i, cell in enumerate(cells) if not (is_date(cell) or _is_missing(cell))]
+    allowed = _MOST_WORDS_AMONG_NUMBERS * counts.sum()
+    if counts[others].sum() > allowed:
+        return None
+    days = read_dates(cells)
+    unread = np.flatnonzero(np.isnan(days))
+    if counts[[i for i in unread if not _is_missing(cells[i])]].sum() > allowed:
+        return None  # codes that only have the shape of dates
+    if lost := [cells[i] for i in unread if cells[i]]:
+        notes.append(f"{listed(lost)} in {column.name!r} read as missing")
+    return np.append(days, np.nan)[codes]
 
 
 def listed(values: Iterable[object], most: int = 5) -> str:
@@ -112,6 +152,21 @@ def _numbers(cells: list[str], decimal: str) -> np.ndarray:
     rest = np.flatnonzero(~np.isfinite(numbers))
     numbers[rest] = parsed([plain_number(cells[i], decimal) for i in rest])
     return np.where(np.isinf(numbers), np.nan, numbers)
+
+
+def _is_missing(cell: str) -> bool:
+    return cell in MISSING or bool(_MISSING_AMONG_NUMBERS.fullmatch(cell))
+
+
+def _read_bounds(cells: list[str], decimal: str, numbers: np.ndarray) -> list[str]:
+    """Fill in `numbers` where a cell such as `3+` gives a bound, and return those cells."""
+    bounds = []
+    for i in np.flatnonzero(np.isnan(numbers)):
+        found = _BOUND.fullmatch(cells[i])
+        if found and (plain := plain_number(found[1] or found[2], decimal)):
+            numbers[i] = float(plain)
+            bounds.append(cells[i])
+    return bounds
 
 
 def _own_mark(column: pd.Series, cells: list[str]) -> str:

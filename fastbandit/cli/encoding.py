@@ -1,37 +1,51 @@
 """Turn a table into the numbers that a model takes."""
 
+import re
+import shlex
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fastbandit.cli.cells import FEW_VALUES, counted, listed
+from fastbandit.cli.cells import counted, listed
+from fastbandit.cli.formats import MAX_VALUES
 from fastbandit.cli.reader import Table
+from fastbandit.targets import target_kind
 from fastbandit.text import for_terminal
 
 MAX_CATEGORIES = 100  # features made from one column
-MAX_ENCODED_VALUES = 10**9
+_YES_OR_NO = {"true": 1, "yes": 1, "1": 1, "false": 0, "no": 0, "0": 0}
+_OF_THE_ARM = r"(action|arm|logging|logged)[\W_]?"  # unlike a feature such as churn_propensity
+_PROPENSITY = re.compile(
+    rf"({_OF_THE_ARM})?(propensit(y|ies)([\W_]?scores?)?|p_?score)|{_OF_THE_ARM}prob(ability)?",
+    re.IGNORECASE,
+)
 
 
 class StudyData(NamedTuple):
     X: np.ndarray  # rows × features, float64
-    y: np.ndarray  # each row's place in `classes`
-    classes: list[object]
+    y: np.ndarray  # each row's class, as its place in `arms`; or rows × arms of rewards
+    arms: list[object]
     summary: str  # the table's own line, and what the encoding did
 
 
-def encode_for_study(table: Table) -> StudyData:
-    """Give each class an arm, standardise the numbers, and one-hot encode the categories."""
-    y, classes = _classes(table.target)
+def encode_for_study(table: Table, *, surely_classes: bool = False) -> StudyData:
+    """Standardise the numbers, and one-hot encode the categories.
+
+    The arms are the columns that were read as rewards, if any, and otherwise the target's classes.
+    """
+    if table.aside.empty:
+        _refuse_a_log(table)
+    y, arms = _classes(table.target, surely_classes) if table.aside.empty else _rewards(table.aside)
     notes: list[str] = []
     numbers = table.features.select_dtypes("number")
     categories = table.features.select_dtypes("category")
     codes = [_category_codes(column, notes) for _, column in categories.items()]
     starts = np.cumsum([numbers.shape[1], *(column.max() + 1 for column in codes)])
-    if len(y) * starts[-1] > MAX_ENCODED_VALUES:
+    if len(y) * starts[-1] > MAX_VALUES:
         raise ValueError(
             f"{len(y):,} rows of {starts[-1]:,} features pass the limit of "
-            f"{MAX_ENCODED_VALUES:,} values: use fewer rows or columns"
+            f"{MAX_VALUES:,} values: use fewer rows or columns"
         )
     X = np.zeros((len(y), starts[-1]))
     X[:, : starts[0]] = _standardised(numbers.to_numpy(np.float64))
@@ -45,34 +59,51 @@ def encode_for_study(table: Table) -> StudyData:
         if part.shape[1]:
             missing = part.isna().to_numpy().sum()
             notes.append(step + (f", missing ones ({missing:,}) {fate}" if missing else ""))
-    line = "; ".join([f"{len(classes):,} arms and {counted(X.shape[1], 'feature')}", *notes])
-    return StudyData(X, y, classes, f"{table.summary} {for_terminal(line)}.")
+    line = "; ".join([f"{len(arms):,} arms and {counted(X.shape[1], 'feature')}", *notes])
+    return StudyData(X, y, arms, f"{table.summary} {for_terminal(line)}.")
 
 
-def _classes(target: pd.Series) -> tuple[np.ndarray, list[object]]:
+def _classes(target: pd.Series, surely: bool) -> tuple[np.ndarray, list[object]]:
     y, classes = pd.factorize(target, sort=True)
-    advice = "a study needs classes, so name a column of them with --target"
+    advice = (
+        "name a column of classes with --target, or a column of rewards for each arm with --rewards"
+    )
     if len(classes) < 2:
         raise ValueError(f"the target {target.name!r} is always {listed(classes)}: {advice}")
-    if not _holds_classes(target, np.bincount(y)):
-        kind = "like an ID or free text" if target.dtype == "category" else "continuous"
+    if not surely and (kind := target_kind(target)) != "classes":
+        looks = "continuous" if kind == "quantity" else "like an ID or free text"
         raise ValueError(
-            f"the target {target.name!r} looks {kind}, with "
-            f"{len(classes):,} distinct values in {len(y):,} rows: {advice}"
+            f"the target {target.name!r} looks {looks}, with "
+            f"{len(classes):,} distinct values in {len(y):,} rows: {advice}. "
+            "If these values are classes, say so with --classes"
         )
     return y, classes.tolist()
 
 
-def _holds_classes(target: pd.Series, sizes: np.ndarray) -> bool:
-    recur = 2 * len(sizes) <= len(target)
-    if target.dtype == "category":
-        return recur or len(sizes) <= FEW_VALUES
-    if target.dtype.kind == "f":
-        return recur and len(sizes) == 2
-    if len(sizes) <= FEW_VALUES:
-        return recur or len(sizes) == 2
-    # Many numbered classes leave no gaps, and have none of the thin tails of a count or an age.
-    return target.min() in (0, 1) and target.max() - target.min() < len(sizes) and sizes.min() >= 5
+def _rewards(columns: pd.DataFrame) -> tuple[np.ndarray, list[object]]:
+    if columns.shape[1] < 2:
+        raise ValueError("--rewards needs a column for each of two or more arms")
+    rewards = np.empty(columns.shape)
+    for arm, (name, column) in enumerate(columns.items()):
+        if column.dtype == "category":
+            words = column.cat.categories.astype(str).str.lower()
+            if len(odd := words.difference(list(_YES_OR_NO))):
+                raise ValueError(f"the rewards in {name!r} must be numbers, not {listed(odd)}")
+            column = words.map(_YES_OR_NO).to_numpy()[column.cat.codes]
+        rewards[:, arm] = column
+    return rewards, list(columns)
+
+
+def _refuse_a_log(table: Table) -> None:
+    """A log has one arm's reward in each row, so playing its columns as classes means nothing."""
+    for name in filter(_PROPENSITY.fullmatch, [*table.features, str(table.target.name)]):
+        column = table.features.get(name, table.target)
+        if column.dtype.kind in "if" and column.min() > 0 and column.max() <= 1:
+            raise ValueError(
+                f"{name!r} holds propensities, so this is the log of a policy. Compare "
+                "policies on it with: fastbandit evaluate LOG --arm COLUMN --reward COLUMN "
+                f"--propensity {shlex.quote(name)}. If it is no log, --drop that column"
+            )
 
 
 def _standardised(numbers: np.ndarray) -> np.ndarray:

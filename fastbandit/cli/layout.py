@@ -1,4 +1,8 @@
-"""Work out from a file's first lines how its table is laid out."""
+"""Work out from a file's first lines how its table is laid out.
+
+The sniffers of DuckDB and CleverCSV cannot replace this: both misread headers of numbers, titles
+padded with separators, and rows that name groups of columns.
+"""
 
 import csv
 import io
@@ -53,13 +57,19 @@ class _Row(NamedTuple):
 
 
 def find_layout(
-    file: io.BytesIO, header: bool | None, decimal: str | None, notes: list[str]
+    file: io.BytesIO,
+    header: bool | None,
+    decimal: str | None,
+    notes: list[str],
+    separator: str | None = None,
 ) -> Layout:
-    """Find the layout of UTF-8 text. `header` and `decimal` are None unless the user gave them."""
+    """Find the layout of UTF-8 text. `header`, `decimal` and `separator` are None unless known."""
     lines = _first_lines(file)
-    separator = _separator(lines)
+    separator = separator or _separator(lines)
     rows = _split(lines, separator)
-    width = statistics.mode(len(row.cells) for row in reversed(rows))
+    width = statistics.mode(len(row.cells) for row in reversed(rows)) if rows else 0
+    if width < 2:
+        raise ValueError("it needs two columns or more")
     columns = _last_cells(rows, width)
     numeric = [i for i, c in columns.items() if sum(map(is_number, c)) > sum(map(is_word, c))]
     if separator != ",":
@@ -152,7 +162,11 @@ def _cells_in(row: _Row, columns: list[int]) -> list[str]:
 
 
 def _numbers_in(row: _Row, columns: list[int]) -> list[float]:
-    plain = (plain_number(cell.replace(",", "."), ".") for cell in _cells_in(row, columns))
+    return _as_numbers(_cells_in(row, columns))
+
+
+def _as_numbers(cells: list[str]) -> list[float]:
+    plain = (plain_number(cell.replace(",", "."), ".") for cell in cells)
     return [float(number) for number in plain if number]
 
 
@@ -187,12 +201,32 @@ def _is_header(rows: list[_Row], numeric: list[int]) -> bool:
         return 3 * recurring <= len(textual)
     if numeric and not recurring and _is_scale(numbers, _numbers_in(rows[1], numeric)):
         return True
-    if numeric and (recurring or not words):
+    if numeric and (recurring or not (words or _may_number_samples(first, others, numeric))):
         return False
     raise ValueError(
         f"line {first.line} may be the header or a row of data: "
         "say which with --header or --no-header"
     )
+
+
+def _may_number_samples(first: _Row, others: list[list[str]], numeric: list[int]) -> bool:
+    """Tell whether `first` holds distinct whole numbers, and is unlike the rows below it."""
+    numbers = _numbers_in(first, numeric)
+    if len(others) < 10 or len(set(numbers)) < len(numbers) or any(n % 1 for n in numbers):
+        return False
+    unlike = 0
+    for i in _sampled_columns(len(first.cells)):
+        cell, below = tidy(first.cells[i]), [tidy(cells[i]) for cells in others if i < len(cells)]
+        values = _as_numbers(below)
+        if i not in numeric:
+            # A word above a column of a few classes, and not among them, is that column's name.
+            if is_word(cell) and cell not in below and 4 * len(set(below)) <= len(below):
+                return len(numbers) > 1
+        elif values and (own := _as_numbers([cell])):
+            number, low, high = own[0], min(values), max(values)
+            far = not low - (high - low) / 2 <= number <= high + (high - low) / 2
+            unlike += far or sum(value % 1 == 0 for value in values) < len(values) / 20
+    return 2 * unlike > len(numbers) > 1
 
 
 def _is_scale(numbers: list[float], below: list[float]) -> bool:

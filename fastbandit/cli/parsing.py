@@ -1,52 +1,59 @@
-"""Turn a file into a frame of its cells, without titles, totals or blank rows."""
+"""Turn a file into a frame of its cells, without titles, remarks or blank rows."""
 
 import io
-import itertools
 import re
 from pathlib import Path
+from typing import NamedTuple
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 
-from fastbandit.cli.cells import FEW_VALUES, MISSING, counted, listed
+from fastbandit.cli import formats
+from fastbandit.cli.cells import FEW_VALUES, MISSING, counted, listed, tidy
 from fastbandit.cli.layout import Layout, find_layout
 
-MAX_FILE_BYTES = 2 * 10**9
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _TOTAL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 
 
-def read_frame(
-    path: Path, header: bool | None, decimal: str | None, notes: list[str]
-) -> tuple[pd.DataFrame, Layout]:
-    """Return the rows of data under their names, and add to `notes` what was odd about the file."""
-    content = _read_text(path, notes)
+class Cells(NamedTuple):
+    frame: pd.DataFrame  # the rows of data under distinct names; some numbers may still be text
+    decimal: str | None  # the decimal mark of numbers in text, if it is known
+    categorical: set[str]  # columns that the file declares to be categories, even if numbered
+
+
+def read_cells(
+    path: Path, header: bool | None, decimal: str | None, sheet: str | None, notes: list[str]
+) -> Cells:
+    """Read a file of any format, and add to `notes` what was odd about it."""
+    ending = path.suffix.lower()
+    if ending in formats.WORKBOOK:
+        content = formats.read_sheet(path, sheet, notes)
+        layout = find_layout(io.BytesIO(content), header, ".", notes, separator=",")
+        return Cells(_delimited(content, layout, notes), decimal, set())
+    if sheet is not None:
+        raise ValueError("it is not a workbook, so it has no sheets")
+    if ending in formats.PARQUET:
+        return _typed(formats.read_parquet(path, notes), decimal, notes)
+    content = formats.read_text(path, notes)
+    if formats.is_arff(content):
+        return _typed(formats.read_arff(content), decimal, notes)
+    if formats.is_libsvm(content):
+        return _typed(formats.read_libsvm(content, notes), decimal, notes)
     layout = find_layout(io.BytesIO(content), header, decimal, notes)
+    return Cells(_delimited(content, layout, notes), layout.decimal, set())
+
+
+def _typed(frame: pd.DataFrame, decimal: str | None, notes: list[str]) -> Cells:
+    if frame.empty:
+        raise ValueError("it is empty")
+    frame.columns = _distinct([tidy(name) for name in frame.columns], notes)
+    return Cells(frame, decimal, set(frame.select_dtypes("category")))
+
+
+def _delimited(content: bytes, layout: Layout, notes: list[str]) -> pd.DataFrame:
     frame = _without_stray_rows(_parse(content, layout, notes), notes)
     _note_missing_marks(frame, content, layout, notes)
-    return frame, layout
-
-
-def _read_text(path: Path, notes: list[str]) -> bytes:
-    """Return the file's text as UTF-8, which is what pandas parses, with plain line ends."""
-    too_large = path.stat().st_size > MAX_FILE_BYTES
-    with path.open("rb") as file:  # a pipe has no size to ask for
-        blocks = iter(lambda: file.read(MAX_FILE_BYTES // 100 + 1), b"")
-        raw = b"" if too_large else b"".join(itertools.islice(blocks, 100))
-    if too_large or len(raw) > MAX_FILE_BYTES:
-        raise ValueError(f"it is larger than the limit of {MAX_FILE_BYTES / 1e9:g} GB")
-    match = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1).best()
-    if match is None or str(match)[:1000].count("\0") > 5:
-        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252: save it as UTF-8 CSV")
-    if match.encoding == "cp1252":
-        notes.append("text taken as Windows-1252")
-    content = str(match).encode().replace(b"\0", b"")
-    if b"\r" in content:
-        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if not content or content.isspace():
-        raise ValueError("it is empty")
-    return content
+    return frame
 
 
 def _parse(content: bytes, layout: Layout, notes: list[str]) -> pd.DataFrame:

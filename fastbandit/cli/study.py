@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,7 +13,7 @@ from fastbandit.bandits.devices.cpu import DEVICES
 from fastbandit.bandits.policies.base import Policy
 from fastbandit.bandits.study.results import Study
 from fastbandit.bandits.worlds.base import Environment
-from fastbandit.cli.encoding import encode_for_study
+from fastbandit.cli.encoding import StudyData, encode_for_study
 from fastbandit.cli.policy_spec import parse_policies
 from fastbandit.cli.reader import file_options, read_table
 from fastbandit.text import for_terminal, write_csv
@@ -22,8 +23,13 @@ _MOST_PAIRS_SHOWN = 4  # policies; more are each compared with the best alone
 
 
 @click.command("study")
-@click.option("--data", metavar="FILE", help="Play a table of classes, an arm for each.")
+@click.option("--data", metavar="FILE", help="Play a table of classes or rewards.")
 @click.option("--target", metavar="COLUMN", help="The column of classes.  [default: the last]")
+@click.option("--classes", is_flag=True, help="Play a target even if it looks continuous.")
+@click.option(
+    "--rewards", metavar="COLUMN...", multiple=True, help="A column of rewards for each arm."
+)
+@click.argument("more_rewards", metavar="", nargs=-1)  # click gives an option only one value
 @click.option("--drop", metavar="COLUMN", multiple=True, help="A column to leave out.")
 @file_options
 @click.option(
@@ -49,10 +55,9 @@ _MOST_PAIRS_SHOWN = 4  # policies; more are each compared with the best alone
 )
 def command(
     data: str | None,
-    target: str | None,
-    drop: tuple[str, ...],
-    header: bool | None,
-    decimal: str | None,
+    classes: bool,
+    rewards: tuple[str, ...],
+    more_rewards: tuple[str, ...],
     specs: tuple[str, ...],
     rounds: int,
     episodes: int | None,
@@ -60,23 +65,28 @@ def command(
     seed: int,
     device: str,
     out: Path | None,
+    **reading: Any,
 ) -> None:
     """Compare bandit policies by their regret over many episodes.
 
     Without --data, the world is the two-arm experiment.
     """
+    if more_rewards and not rewards:
+        raise click.UsageError(f"{more_rewards[0]!r} follows no option; a file goes after --data")
+    if rewards and reading["target"]:
+        raise click.UsageError("give either --target or --rewards")
     policies = {name: policy for spec in specs for name, policy in parse_policies(spec).items()}
     env: Environment
     if data is None:
-        if target or drop or header is not None or decimal:
+        if classes or rewards or any(value not in (None, ()) for value in reading.values()):
             raise click.UsageError("the options about a file need --data")
         env, policies = fb.ContextualMAB(), policies or _two_arm_policies()
     else:
-        encoded = encode_for_study(
-            read_table(data, target, drop=drop, header=header, decimal=decimal)
-        )
+        columns = rewards + more_rewards
+        table = read_table(data, rewards=columns, need_features=not rewards, **reading)
+        encoded = encode_for_study(table, surely_classes=classes)
         click.echo(encoded.summary)
-        env, policies = fb.DatasetBandit(encoded.X, encoded.y), policies or _data_policies()
+        env, policies = fb.DatasetBandit(encoded.X, encoded.y), policies or _data_policies(encoded)
     if episodes is None:
         episodes = _TWO_ARM_EPISODES if data is None else _DATA_EPISODES
     if out:
@@ -84,9 +94,12 @@ def command(
     study = fb.simulate(
         policies, env, rounds, episodes, seed=seed, batch_size=batch_size, device=device
     )
-    _print(study, "the two-arm experiment" if data is None else for_terminal(Path(data).name))
+    try:
+        _print(study, "the two-arm experiment" if data is None else for_terminal(Path(data).name))
+    finally:  # a closed pipe must not cost the files
+        if out:
+            _write(study, out)
     if out:
-        _write(study, out)
         click.echo(f"\nWrote plots and CSV files to {for_terminal(out)}")
 
 
@@ -102,8 +115,14 @@ def _two_arm_policies() -> dict[str, Policy]:
     }
 
 
-def _data_policies() -> dict[str, Policy]:
-    return {"thompson": fb.ThompsonSamplingLR(), "e-greedy": fb.EGreedyLR()}
+def _data_policies(data: StudyData) -> dict[str, Policy]:
+    """Thompson sampling and its usual rival, with the model that suits the rewards."""
+    clicks = data.y.ndim == 1 or bool(((data.y == 0) | (data.y == 1)).all())
+    if not data.X.shape[1]:
+        return {"thompson": fb.BetaTS() if clicks else fb.LinTS(), "ucb": fb.UCB1()}
+    if clicks:
+        return {"thompson": fb.ThompsonSamplingLR(), "e-greedy": fb.EGreedyLR()}
+    return {"thompson": fb.LinTS(), "ucb": fb.LinUCB()}
 
 
 def _print(study: Study, world: str) -> None:

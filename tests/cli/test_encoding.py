@@ -20,7 +20,7 @@ def test_numbers_are_standardised_and_categories_one_hot():
         constant=[0.1, 0.1, 0.1],
     )
     np.testing.assert_allclose(data.X, [[-1, 0, 0, 0, 1], [0, 0, 1, 0, 0], [1, 0, 0, 1, 0]])
-    assert (data.y.tolist(), data.classes) == ([1, 0, 1], ["a", "b"])
+    assert (data.y.tolist(), data.arms) == ([1, 0, 1], ["a", "b"])
     assert data.summary == (
         "Read. 2 arms and 5 features; numbers standardised, missing ones (1) set to their "
         "column's mean; categories one-hot, missing ones (1) made a category of their own."
@@ -49,10 +49,10 @@ def test_a_target_without_classes_is_refused(target, message):
 
 
 def test_many_numbered_classes_are_classes():
-    assert len(encode(np.arange(260) % 26).classes) == 26
+    assert len(encode(np.arange(260) % 26).arms) == 26
 
 
 def test_the_size_limit(monkeypatch):
-    monkeypatch.setattr(encoding, "MAX_ENCODED_VALUES", 9)
+    monkeypatch.setattr(encoding, "MAX_VALUES", 9)
     with pytest.raises(ValueError, match="limit of 9 values"):
         encode([0, 1] * 5)

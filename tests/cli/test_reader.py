@@ -5,9 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from fastbandit.cli import parsing
-from fastbandit.cli.reader import file_options, find_column, read_table
+from fastbandit.cli import formats
+from fastbandit.cli.reader import _without_totals, file_options, find_column, read_table
 
 rng = np.random.default_rng(0)
 CLEAN = pd.DataFrame(
@@ -20,6 +22,7 @@ CLEAN = pd.DataFrame(
 )
 TEXT = CLEAN.to_csv(index=False, lineterminator="\n")
 HEADER, BODY = TEXT.split("\n", 1)
+SUMS = f"{CLEAN.age.sum()},{CLEAN.balance.sum():.0f}"
 
 
 def saved(frame=CLEAN, **options):
@@ -62,6 +65,8 @@ SAME_TABLE = {
         "",
     ),
     "accounting": (with_balance(lambda v: f"${v}" if v > 0 else f"(${-v})"), ""),
+    "typeset minus": (TEXT.replace("-", "−"), ""),
+    "dash for minus": (TEXT.replace("-", "–").encode("cp1252"), ""),
     "byte-order mark": (TEXT.encode("utf-8-sig"), ""),
     "UTF-16": (saved(sep="\t").encode("utf-16"), ""),
     "Windows-1252": (TEXT.encode("cp1252"), "Windows-1252"),
@@ -75,6 +80,9 @@ SAME_TABLE = {
     "groups of names": (f"person,,place,\n{TEXT}", "1 title line skipped"),
     "units": (f"{HEADER}\nyears,EUR,,\n{BODY}", "units on line 2 skipped"),
     "total": (f"{TEXT}Total,123,,\nSource: shop\n", "'Total', 'Source: shop' below the table"),
+    "unlabelled total": (f"{TEXT}{SUMS},,\n", "the last row skipped, as it totals"),
+    "total in another language": (f"{TEXT}{SUMS},Summe,alle\n", "the last row skipped"),
+    "total on top": (f"{HEADER}\n{SUMS},all,all\n{BODY}", "the first row skipped"),
     "two files joined": (
         saved(CLEAN[:20]) + saved(CLEAN[20:]),
         "1 repeated header skipped",
@@ -131,6 +139,43 @@ def test_numbers_can_be_names(names, read):
     assert list(table.features) == list(frame)
 
 
+@pytest.mark.parametrize("label", ["label", "9"])
+def test_sample_numbers_above_the_data_are_never_read_as_a_row(label, read):
+    frame = pd.DataFrame(np.random.default_rng(1).random((30, 3)), columns=["4512", "33", "871"])
+    frame[label] = ["a", "b"] * 15 if label == "label" else [0, 1] * 15
+    with pytest.raises(ValueError, match="line 1 may be the header"):
+        read(saved(frame))
+    assert list(read(saved(frame), header=True).features) == ["4512", "33", "871"]
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.integers(0, 2**32), st.integers(30, 200), st.integers(1, 4), st.booleans())
+def test_a_row_is_dropped_exactly_when_it_is_a_total(seed, n_rows, n_columns, clicks):
+    rng, shape = np.random.default_rng(seed), (n_rows, n_columns)
+    frame = pd.DataFrame(rng.integers(2, size=shape) if clicks else rng.lognormal(size=shape))
+    assert len(_without_totals(frame, [])) == n_rows
+    assert _without_totals(pd.concat([frame, frame.sum().to_frame().T]), []).equals(frame)
+
+
+@pytest.mark.parametrize(("cell", "number"), [("3+", 3), (">= 3", 3), ("<0.5", 0.5), ("≤−2", -2)])
+@pytest.mark.parametrize("count", [1, 20])
+def test_a_bound_is_read_as_its_number(cell, number, count, read):
+    table = read("children,y\n" + "1,a\n2,b\n" * 15 + f"{cell},a\n" * count)
+    assert table.features.children.tolist() == [1, 2] * 15 + [number] * count
+    assert "read as the number alone" in table.summary
+
+
+def test_a_rare_grade_is_not_missing(read):
+    table = read("rooms,y\n" + "1,1\n2,2\n" * 15 + "3 or more,3+\n")
+    assert (table.features.rooms.iloc[-1], table.target.iloc[-1]) == ("3 or more", "3+")
+
+
+@pytest.mark.parametrize("names", [["Δt", "σ²"], ["≤50K", "é"], ["温度", "ß"]])
+def test_valid_utf8_is_never_garbled(names, read):
+    table = read(f"x,y\n1,{names[0]}\n2,{names[1]}\n", header=True)
+    assert table.target.tolist() == names
+
+
 def test_a_wide_file_is_read_whole(read):
     frame = pd.DataFrame(np.random.default_rng(1).random((6, 700)).round(3)).add_prefix("gene ")
     table = read(saved(frame.assign(label=["a", "b"] * 3), sep=";", decimal=","))
@@ -155,7 +200,7 @@ def test_infinity_is_missing(read):
 
 
 def test_words_that_are_common_among_numbers_make_categories(read):
-    table = read("doors,kind\n" + "2,None\n4,1\n5more,2\n" * 10)
+    table = read("doors,kind\n" + "2,a\n4,b\n5more,a\n" * 10)
     assert list(table.features.doors.cat.categories) == ["2", "4", "5more"]
     assert "'doors' read as text" in table.summary
 
@@ -176,6 +221,14 @@ def test_columns_take_their_roles(read):
     table = read(saved(frame), drop=["EXTRA", "1"], keep=["ID"], groups=" ward")
     assert list(table.features) == ["balance", "home city", "id"]
     assert (table.target.name, table.kept, table.groups.tolist()) == ("churn", ["id"], [1, 2] * 20)
+
+
+def test_columns_set_aside_are_no_features(read):
+    table = read(
+        "day,w,x,y\n2024-01-02,2,5,a\n2024-01-01,,6,b\n1970-01-03,4,7,b\n", aside=["DAY", "w"]
+    )
+    assert table.aside.to_dict("list") == {"day": [19724, 2], "w": [2, 4]}
+    assert table.features.to_dict("list") == {"x": [5, 7]}
 
 
 def test_repeated_names_are_told_apart(read):
@@ -229,14 +282,16 @@ def test_an_unclear_comma_is_left_to_the_user(read):
 
 
 def test_file_options_default_to_finding_out():
-    command = click.command()(file_options(lambda header, decimal: click.echo((header, decimal))))
+    command = click.command()(
+        file_options(lambda header, decimal, sheet: click.echo((header, decimal)))
+    )
     assert CliRunner().invoke(command).output == "(None, None)\n"
     chosen = CliRunner().invoke(command, ["--no-header", "--decimal", "comma"])
     assert chosen.output == "(False, 'comma')\n"
 
 
 def test_the_size_limit(read, monkeypatch):
-    monkeypatch.setattr(parsing, "MAX_FILE_BYTES", len(TEXT.encode()))
+    monkeypatch.setattr(formats, "MAX_FILE_BYTES", len(TEXT.encode()))
     assert_clean(read(TEXT))
     with pytest.raises(ValueError, match="larger than the limit"):
         read(TEXT + "\n")

@@ -1,3 +1,7 @@
+import io
+import sys
+
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
@@ -37,6 +41,51 @@ def test_a_study_on_a_file(tmp_path, capsys):
     assert regret["ThompsonSamplingLR"] < 200
 
 
+def study_of(frame, folder, *arguments):
+    frame.to_csv(folder / "t.csv", index=False)
+    sizes = ["--rounds", "500", "--episodes", "16"]
+    return main(
+        ["study", "--data", str(folder / "t.csv"), *arguments, *sizes, "--out", str(folder)]
+    )
+
+
+@pytest.mark.parametrize("with_context", [False, True])
+@pytest.mark.parametrize("kind", ["clicks", "revenue"])
+def test_a_table_of_rewards_is_played(kind, with_context, tmp_path, capsys):
+    x = np.random.default_rng(0).normal(size=200)
+    second = x > 0 if with_context else np.ones(200, bool)
+    frame = pd.DataFrame({"ad 1": ~second, "ad 2": second})
+    frame = frame * 2.5 if kind == "revenue" else frame
+    assert (
+        study_of(frame.assign(x=x) if with_context else frame, tmp_path, "--rewards", "1", "2") == 0
+    )
+    assert "the rewards 'ad 1', 'ad 2'" in capsys.readouterr().out
+    reward = pd.read_csv(tmp_path / "summary.csv", index_col="policy")["reward"]
+    assert reward["thompson"] > 0.9 * float(frame["ad 2"].max())
+
+
+@pytest.mark.parametrize("columns", [["x", "propensity", "click"], ["x", "click", "propensity"]])
+def test_a_log_is_pointed_to_evaluate(columns, tmp_path, capsys):
+    log = pd.DataFrame({"x": [1.5, 2.5] * 9, "propensity": [0.2, 0.8] * 9, "click": [0, 1] * 9})
+    assert study_of(log[columns], tmp_path) == 1
+    assert "fastbandit evaluate LOG" in capsys.readouterr().err
+    assert study_of(log[columns], tmp_path, "--drop", "propensity", "--policy", "Uniform") == 0
+
+
+def test_classes_that_look_like_a_quantity_can_be_played(tmp_path, capsys):
+    frame = pd.DataFrame({"x": [1.5, 2.5] * 9, "dose": [0.5, 2.5] * 9})
+    assert study_of(frame, tmp_path) == 1
+    assert "--classes" in capsys.readouterr().err
+    assert study_of(frame, tmp_path, "--classes", "--policy", "Uniform") == 0
+
+
+def test_a_name_that_the_terminal_lacks_loses_no_result(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    frame = pd.DataFrame({"x": [1.5, 2.5] * 9, "温": [0, 1] * 9})
+    assert study_of(frame, tmp_path, "--policy", "Uniform") == 0
+    assert rb"\u6e29" in terminal.buffer.getvalue() and (tmp_path / "summary.csv").exists()
+
+
 @pytest.mark.parametrize("name", fb.POLICIES)
 def test_a_spec_reaches_every_option(name):
     kind = getattr(fb, name)
@@ -64,6 +113,9 @@ def test_spec_forms():
         (["--policy", "UCB1:alpha=print(1)"], "cannot read the value"),
         (["--policy", "UCB1:alpha"], "as option=value"),
         (["--target", "y"], "need --data"),
+        (["--rewards", "a", "b"], "need --data"),
+        (["table.csv"], "a file goes after --data"),
+        (["--data", "t.csv", "--target", "y", "--rewards", "a", "b"], "either --target or"),
         (["--data", "no such file.csv"], "No such file"),
         (["--rounds", "0"], "rounds must be at least 1"),
     ],
