@@ -65,15 +65,16 @@ def read_sheet(path: Path, sheet: str | None, notes: list[str]) -> bytes:
     with _reading("Excel"), pd.ExcelFile(io.BytesIO(raw), engine=engine) as book:
         names = [str(name) for name in book.sheet_names]
         wanted = [name for name in names if sheet is None or name.casefold() == sheet.casefold()]
-        grids = ((n, book.parse(n, header=None, dtype=object, na_filter=False)) for n in wanted)
-        name, grid = next(((n, grid) for n, grid in grids if not grid.empty), ("", None))
+        grids = {n: book.parse(n, header=None, dtype=object, na_filter=False) for n in wanted}
     if not wanted:
         raise ValueError(f"no sheet is named {sheet!r}; they are {listed(names, 12)}")
-    if grid is None:
+    # The first sheet is often a cover or a summary.
+    name = max(grids, key=lambda name: grids[name].ne("").to_numpy().sum())
+    if (grid := grids[name]).empty:
         raise ValueError("it is empty")
     if sheet is None and len(names) > 1:
         others = listed(other for other in names if other != name)
-        notes.append(f"the sheet {name!r} read, not {others} (see --sheet)")
+        notes.append(f"the fullest sheet, {name!r}, read, not {others} (see --sheet)")
     return grid.loc[:, grid.ne("").any()].to_csv(header=False, index=False).encode()
 
 

@@ -48,7 +48,7 @@ def file_options(command: Callable[..., Any]) -> Callable[..., Any]:
         help="The decimal mark, if the file leaves that unclear.",
     )
     sheet = click.option(
-        "--sheet", metavar="NAME", help="A workbook's sheet; by default the first."
+        "--sheet", metavar="NAME", help="A workbook's sheet; by default the fullest."
     )
     return header(decimal(sheet(command)))
 

@@ -38,9 +38,9 @@ def csv(path):
 
 
 def report(path):
-    """A workbook whose table has a title and a margin, on the first sheet with anything in it."""
+    """A workbook whose table has a title and a margin, behind a cover sheet."""
     with pd.ExcelWriter(path) as book:
-        pd.DataFrame().to_excel(book, sheet_name="Cover")
+        pd.DataFrame({"Author": ["Sales"]}).to_excel(book, sheet_name="Cover")
         FRAME.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
         book.sheets["Data"]["B1"] = "Customers in 2024"
         FRAME.head(12).to_excel(book, sheet_name="Sample", index=False)
@@ -78,7 +78,7 @@ def test_every_format_gives_the_table_that_csv_does(name, tmp_path):
 
 def test_sheets(tmp_path):
     report(path := tmp_path / "t.xlsx")
-    assert "the sheet 'Data' read, not 'Cover', 'Sample'" in read_table(path).summary
+    assert "sheet, 'Data', read, not 'Cover', 'Sample'" in read_table(path).summary
     assert len(read_table(path, sheet="sample").target) == 12
     with pytest.raises(ValueError, match="no sheet is named 'Date'; they are 'Cover', 'Data'"):
         read_table(path, sheet="Date")
