@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
@@ -57,6 +58,8 @@ WRITERS = {
     "mac.zip": zip_from_a_mac,
     "t.parquet": FRAME.to_parquet,
     "nullable.parquet": FRAME.convert_dtypes().to_parquet,
+    "arrow.parquet": FRAME.convert_dtypes(dtype_backend="pyarrow").to_parquet,
+    "polars.parquet": polars.from_pandas(FRAME).write_parquet,
     "indexed.parquet": FRAME.set_index("size").to_parquet,
     "shuffled index.parquet": FRAME.set_axis(rng.permutation(30)).to_parquet,
     "t.xlsx": lambda path: FRAME.to_excel(path, index=False),
