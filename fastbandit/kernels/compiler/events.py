@@ -1,25 +1,10 @@
-"""Reports when numba compiles, so that users can be told and time budgets are not charged."""
+"""Reports when numba compiles, so that users can be told why they wait."""
 
 import contextlib
 from collections.abc import Callable
 from typing import Any
 
 from numba.core import event
-
-
-class CompileTimer:
-    """Adds up the time that numba spends compiling, or loading code from its cache."""
-
-    def __init__(self) -> None:
-        self._listener = event.TimingListener()
-
-    def running(self) -> contextlib.AbstractContextManager[Any]:
-        """Count within this `with` block."""
-        return event.install_listener("numba:compiler_lock", self._listener)
-
-    @property
-    def seconds(self) -> float:
-        return self._listener.duration if self._listener.done else 0.0
 
 
 class _FirstCompile(event.Listener):

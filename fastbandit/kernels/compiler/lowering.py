@@ -12,7 +12,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from fastbandit.kernels.compiler import vector
+from fastbandit.kernels.compiler import bit_lowering, vector
 from fastbandit.kernels.compiler.vector import width_of
 from fastbandit.kernels.jit import Function
 
@@ -252,19 +252,6 @@ def emit_exponent(builder: Any, kind: Any, x: Any) -> Any:
     return vector.convert(builder, builder.sub(field, _constant(field.type, bias)), small, kind)
 
 
-def emit_same_bits(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.bitcast(values[0], context.get_value_type(signature.return_type))
-
-
-def emit_packed(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    word = builder.bitcast(values[0], ir.IntType(width_of(signature.args[0])))
-    return builder.zext(word, ir.IntType(64))  # a no-op on 64 lanes
-
-
-def emit_lowest_bit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.cttz(values[0], cgutils.false_bit)
-
-
 def emit_width(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return cgutils.intp_t(width_of(signature.args[0]))
 
@@ -279,10 +266,6 @@ def _gather_type(table: Any, rows: Any, column: Any) -> Any:
 
 def _like_type(model: Any, number: Any) -> Any:
     return vector.value_type(vector.element_of(model), width_of(model, number))
-
-
-def _reinterpreted_as(element: Any) -> Callable[[Function], Function]:
-    return compiled_as(lambda value: vector.Vector(element, value.width), emit_same_bits)
 
 
 def _constant(kind: Any, number: float) -> Any:
@@ -306,10 +289,4 @@ is_single = compiled_as(lambda model: types.boolean, emit_is_single)
 polynomial = compiled_as(lambda x, coefficients: x, emit_polynomial)
 power_of_two = elementwise(emit_power_of_two)
 exponent_of = elementwise(emit_exponent)
-signed = _reinterpreted_as(types.int32)
-
-# The decorators of `selection.bits`
-bits_of = _reinterpreted_as(types.uint32)
-number_of = _reinterpreted_as(types.float32)
-packed = compiled_as(lambda mask: types.int64, emit_packed)
-lowest_bit = compiled_as(lambda word: types.int64, emit_lowest_bit)
+signed = compiled_as(lambda word: vector.Vector(types.int32, word.width), bit_lowering.emit_cast)
