@@ -11,7 +11,8 @@ import timeit
 import fastbandit as fb
 from bench import publish
 from bench.bandits import batched
-from fastbandit.bandits.devices.cpu import open_gpu
+from fastbandit.bandits.devices.lookup import open_gpu
+from fastbandit.bandits.worlds.tape import numbers_per_round
 
 HEADER = ["arms × features", "fastbandit, rounds/s", "JAX, rounds/s", "speed-up", "of bandwidth"]
 SHAPES, COVARIANCES = [(2, 1), (10, 10)], ["diagonal", "full"]
@@ -118,7 +119,7 @@ def fastest(run):
 def round_bytes(policy, env):
     """The world's weights and every arm read, one arm written, and the tape written and read."""
     blueprint = policy.blueprint(env.n_arms, env.n_features)
-    tape = env.n_features + env.tape_step + 5  # with the luck, the best mean, and what was played
+    tape = numbers_per_round(env)
     return 4 * (env.state_size(1) + blueprint.state_size + blueprint.arm_size + 2 * tape)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import fastbandit as fb
-from fastbandit.bandits.devices.cpu import DEVICES
+from fastbandit.bandits.devices.lookup import DEVICES
 from fastbandit.bandits.policies.base import Policy
 from fastbandit.bandits.study.results import Study
 from fastbandit.bandits.worlds.base import Environment

@@ -1,18 +1,12 @@
-"""What differs between devices: where arrays lie, how kernels start, and the sum over episodes."""
+"""The CPU as a device: where arrays lie, how kernels start, and the sum over episodes."""
 
-import importlib.util
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastbandit.kernels.bandits.study import play
+from fastbandit.kernels.bandits.study import tally
 from fastbandit.memory import aligned
-
-if TYPE_CHECKING:
-    from fastbandit.bandits.devices.gpu import Gpu
-
-DEVICES = ("cpu", "cuda")
 
 Buffer: TypeAlias = Any  # an array in a device's memory
 
@@ -50,22 +44,8 @@ class Device:
         return array
 
     def summarise(self, curves: Buffer, count: int, moments: Buffer, start: int, stop: int) -> None:
-        """Write the mean of `count` curves, and the squares about it, for marks start to stop."""
-        play.summariser(curves.shape[2])(curves, count, moments, start, stop)
+        """Write the mean of `count` curves, and the squares about it, at points start to stop."""
+        tally.summariser(curves.shape[2])(curves, count, moments, start, stop)
 
 
 CPU = Device()
-
-
-def open_device(name: str) -> Device:
-    return open_gpu() if name == "cuda" else CPU
-
-
-def open_gpu() -> "Gpu":
-    """The current GPU, or an error that says what is missing."""
-    # Without the package, numba.cuda would be numba's own, retired, target.
-    if importlib.util.find_spec("numba_cuda") is None:
-        raise OSError('device="cuda" needs numba-cuda: run pip install ".[cuda]" in a clone')
-    from fastbandit.bandits.devices import gpu
-
-    return gpu.current()

@@ -1,4 +1,4 @@
-"""A run of episodes, laid out in blocks of lanes."""
+"""A range of episodes, laid out in blocks of lanes."""
 
 import enum
 import functools
@@ -12,7 +12,7 @@ from fastbandit.kernels.random import seed_words
 
 
 class Purpose(enum.IntEnum):
-    """An episode has a random stream for each."""
+    """An episode has a separate random stream for each purpose."""
 
     WORLD = 0
     POLICY = 1
@@ -21,7 +21,11 @@ class Purpose(enum.IntEnum):
 
 @dataclass(frozen=True)
 class EpisodeRange:
-    """Episodes `first` to `first + count`. Spare lanes of the last block hold the next ones."""
+    """Episodes `first` to `first + count`, and the arrays and random streams that they need.
+
+    Arrays are blocks × items × lanes, with `width` episodes side by side in a block. Any spare
+    lanes of the last block play the episodes that follow, whose results are dropped.
+    """
 
     seed: int
     first: int
@@ -71,6 +75,7 @@ class EpisodeRange:
         return [np.random.default_rng(words) for words in self.seeds(purpose)[: self.count]]
 
     def streams(self, purpose: Purpose) -> Buffer:
+        """A random stream for each episode, for kernels."""
         words = CPU.empty((self.n_blocks, 4, self.width), np.uint32)
         words.transpose(0, 2, 1)[:] = self.seeds(purpose).reshape(self.n_blocks, self.width, 4)
         return self.device.put(words)

@@ -14,7 +14,7 @@ from fastbandit.kernels.bandits.study import launch
 from fastbandit.kernels.bandits.study.launch import cuda
 
 _BLOCK_THREADS = 128  # a block of these fits even if each takes the most registers allowed
-_MOST_SLOTS = 1024  # threads that share the sum over episodes at one mark
+_MOST_SLOTS = 1024  # threads that share the sum over episodes at one point of a curve
 _MOST_FILLERS = 1 if launch.SIMULATED else 1 << 20  # a simulated thread is a Python thread
 _OUT_OF_MEMORY = 2  # the driver's code
 
@@ -55,16 +55,23 @@ class Gpu(Device):
     def summarise(self, curves: Buffer, count: int, moments: Buffer, start: int, stop: int) -> None:
         if start == stop:
             return
-        n_marks, n_slots = int(stop - start), min(count, _MOST_SLOTS)
-        sums = self.empty((2, n_marks, n_slots), np.float64)
-        self.launcher(launch.sum_slots)(0, n_marks * n_slots, curves, count, sums)
-        self.launcher(launch.sum_marks)(0, n_marks, curves, count, sums, moments, start)
+        n_points, n_slots = int(stop - start), min(count, _MOST_SLOTS)
+        sums = self.empty((2, n_points, n_slots), np.float64)
+        self.launcher(launch.sum_slots)(0, n_points * n_slots, curves, count, sums)
+        self.launcher(launch.sum_points)(0, n_points, curves, count, sums, moments, start)
 
     def total_memory(self) -> float:
         return cuda.current_context().get_memory_info().total
 
+    def resident_threads(self) -> int:
+        """The most threads that this GPU runs at once."""
+        if launch.SIMULATED:
+            return _BLOCK_THREADS
+        device = cuda.get_current_device()
+        return device.MULTIPROCESSOR_COUNT * device.MAX_THREADS_PER_MULTIPROCESSOR
+
     def require_memory(self, needed: int) -> None:
-        """Refuse a task that the whole card could not hold."""
+        """Refuse a task that the whole GPU could not hold."""
         if needed > (total := self.total_memory()):
             raise MemoryError(
                 f"32 episodes of this study need {needed / 1e9:,.1f} GB and the GPU has "
@@ -101,5 +108,5 @@ def _allocating(n_bytes: int) -> Iterator[None]:
             raise
         raise MemoryError(
             f"the GPU has no room for another {n_bytes / 1e9:,.2f} GB; a study needs its data set "
-            "and up to a quarter of the card, so free what other programs hold"
+            "and up to a quarter of its memory, so free what other programs hold"
         ) from error

@@ -1,8 +1,10 @@
 """An episode's choices and posteriors as learning goes on, in a GIF."""
 
+from __future__ import annotations
+
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.animation import PillowWriter
@@ -12,8 +14,10 @@ from fastbandit.archive import FilePath
 from fastbandit.bandits.plots import canvas
 from fastbandit.bandits.plots.choices import checked_window, plot_choices
 from fastbandit.bandits.plots.posterior import Beliefs
-from fastbandit.bandits.study.replay import Episode
 from fastbandit.checks import real_number, whole_number
+
+if TYPE_CHECKING:
+    from fastbandit.bandits.study.episode import Episode
 
 
 def animate(

@@ -133,6 +133,10 @@ def legend(ax: Axes, **options: Any) -> None:
 
 def round_axis(ax: Axes, first: float, last: float) -> None:
     ax.set(xlabel="round", xlim=(first, last))
+    round_ticks(ax)
+
+
+def round_ticks(ax: Axes) -> None:
     ax.locator_params(axis="x", integer=True, min_n_ticks=1, nbins=6, steps=[1, 2, 5, 10])
     ax.xaxis.set_major_formatter("{x:,.0f}")
 

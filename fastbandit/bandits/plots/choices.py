@@ -1,6 +1,8 @@
 """An episode's choices and rewards over time."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,8 +10,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from fastbandit.bandits.plots import canvas
-from fastbandit.bandits.study.replay import Episode
 from fastbandit.checks import whole_number
+
+if TYPE_CHECKING:
+    from fastbandit.bandits.study.episode import Episode
 
 _MOST_SINGLE_ROUNDS, _BINS, _MOST_ROWS = 400, 50, 20
 _SHADE = 0.22

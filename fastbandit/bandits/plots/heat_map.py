@@ -1,6 +1,9 @@
 """A sweep's results as a heat map."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,8 +14,10 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from fastbandit.bandits.plots import canvas
 from fastbandit.bandits.plots.grid import Grid, find_grid
-from fastbandit.bandits.study.results import Study
 from fastbandit.checks import one_of
+
+if TYPE_CHECKING:
+    from fastbandit.bandits.study.results import Study
 
 _VALUES = {
     "regret": "mean final regret",

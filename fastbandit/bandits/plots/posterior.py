@@ -1,6 +1,8 @@
 """A weight's posterior, beside the band that the posterior gives the prediction."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,9 +11,11 @@ from scipy import special, stats
 from fastbandit.bandits.plots import canvas
 from fastbandit.bandits.plots.choices import shown_arms
 from fastbandit.bandits.plots.rewards import slice_through
-from fastbandit.bandits.study.replay import Episode
 from fastbandit.checks import whole_number
 from fastbandit.kernels.bandits.rules.count_rules import BETA_THOMPSON
+
+if TYPE_CHECKING:
+    from fastbandit.bandits.study.episode import Episode
 
 _MOST_ARMS = 5
 _BAND = np.array([[0.025], [0.5], [0.975]])

@@ -1,13 +1,17 @@
 """Cumulative regret by round."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from fastbandit.bandits.plots import canvas
-from fastbandit.bandits.study.results import Study
 from fastbandit.checks import finite_array, one_of
+
+if TYPE_CHECKING:
+    from fastbandit.bandits.study.results import Study
 
 _USUAL_QUANTILES = (0.1, 0.9)
 
@@ -19,7 +23,8 @@ def figure_size(study: Study) -> canvas.Size:
     return width + (0.07 * longest if len(study.names) > 6 else 0), height
 
 
-def plot_regret(study: Study, ax: Axes | None, band: Any, policies: Any) -> Axes:
+def plot_regret(study: Study, ax: Axes | None, band: Any, policies: Any, log: str | None) -> Axes:
+    log = one_of("log", log, ("x", "y", "xy", None)) or ""
     chosen = canvas.positions("policy", study.names if policies is None else policies, study.names)
     rounds, middle, edges, title = _curves(study, band)
     ax = canvas.axes(ax, figure_size(study))
@@ -32,14 +37,26 @@ def plot_regret(study: Study, ax: Axes | None, band: Any, policies: Any) -> Axes
             ax.fill_between(rounds, *edges[..., index], color=colour, alpha=0.2, linewidth=0)
     others = sorted(set(chosen) - set(named))
     canvas.grey_lines(ax, rounds, middle[:, others], f"{len(others):,} with more regret")
-    ax.set(ylabel="cumulative regret", ylim=(0, None), title=title)
-    canvas.round_axis(ax, 0, study.rounds)
+    ax.set(xlabel="round", ylabel="cumulative regret", title=title)
+    # No limit is pinned, so that a scale that the user sets later finds its own.
+    for line in ax.lines:
+        line.sticky_edges.x[:], line.sticky_edges.y[:] = [0, rounds[0], study.rounds], [0]
+    if "x" in log:
+        ax.set_xscale("log")
+    if "y" in log:
+        ax.set_yscale("log")
+    if ax.get_xscale() == "linear":
+        canvas.round_ticks(ax)
+        ax.update_datalim([(0, 1)], updatey=False)
+    if ax.get_yscale() == "linear":
+        ax.update_datalim([(1, 0)], updatex=False)
+    ax.autoscale_view()
     canvas.legend(ax, loc="upper left")
     return ax
 
 
 def _curves(study: Study, band: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, str]:
-    """The rounds from 0, a line for each policy, the two edges of its band, and a title."""
+    """The rounds, a line for each policy, the two edges of its band, and a title."""
     levels = _levels(band)
     if levels:
         frames = [study.regret_quantile(level) for level in (0.5, *levels)]
@@ -51,10 +68,10 @@ def _curves(study: Study, band: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray
             margin = study.interval_factor * study.regret_error
             frames += [frames[0] - margin, frames[0] + margin]
             title += ", with 95% intervals"
-    curves = np.pad(np.array(frames), ((0, 0), (1, 0), (0, 0)))
+    curves = np.array(frames)
     edges = curves[1:] if len(frames) > 1 else None
     title = "One episode" if study.episodes == 1 else title
-    return np.append(0, frames[0].index), curves[0], edges, title
+    return frames[0].index.to_numpy(), curves[0], edges, title
 
 
 def _levels(band: Any) -> tuple[float, ...]:

@@ -1,45 +1,46 @@
 """What each arm of a world pays."""
 
-import bisect
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from fastbandit.bandits.devices.episodes import EpisodeRange
 from fastbandit.bandits.plots import canvas
-from fastbandit.bandits.worlds.base import Environment
-from fastbandit.bandits.worlds.dataset import DatasetBandit
-from fastbandit.bandits.worlds.linear import ScoredWorld
-from fastbandit.bandits.worlds.switching import SwitchingBandit
-from fastbandit.bandits.worlds.tape import Tape
-from fastbandit.checks import finite_array, whole_number
+from fastbandit.checks import finite_array
+
+if TYPE_CHECKING:
+    from fastbandit.bandits.worlds.base import Environment
 
 _SAMPLE_ROUNDS, _SAMPLE_NUMBERS = 20_000, 5_000_000
 _POINTS, _BINS, _MOST_NAMED_BARS = 101, 20, 30
 
 
 def plot_rewards(
-    world: Environment, ax: Axes | None, feature: int, span: Any, arms: Any, after: int
+    world: Environment,
+    labels: Sequence[Hashable],
+    when: str,
+    ax: Axes | None,
+    feature: int,
+    span: Any,
+    arms: Any,
 ) -> Axes:
-    after, labels = whole_number("after", after, 0), world.arms
+    """Exact curves if the world has a formula for its means, and otherwise averages of a sample."""
     chosen = canvas.positions("arm", labels if arms is None else arms, labels)
     feature = canvas.checked_feature(feature, world.n_features)
-    title = "Each arm's mean reward"
-    if isinstance(world, SwitchingBandit):
-        start = world.switch_rounds[bisect.bisect(world.switch_rounds, after) - 1]
-        world, title = world.phases[start], f"{title} from round {start + 1:,}"
-    if isinstance(world, ScoredWorld) and world.weight_scale:
-        title += ", for one draw of the weights"
+    title, formula = f"Each arm's mean reward{when}{world.caption}", world.formula()
     names = [canvas.arm_name(labels[arm]) for arm in chosen]
     if not world.n_features:
-        means = world.expected(()) if isinstance(world, ScoredWorld) else _sample(world)[1].mean(0)
+        means = formula[0](()) if formula else _sample(world)[1].mean(axis=0)
         return _bars(canvas.axes(ax), means, chosen, names, title)
 
     x_name = canvas.feature_name(feature, world.n_features)
-    if isinstance(world, ScoredWorld):
-        rows = slice_through(_extremes(world), feature, span)
-        x, curves = rows[:, feature], np.array([world.expected(row) for row in rows])
+    if formula:
+        expected, contexts = formula
+        rows = slice_through(contexts, feature, span)
+        x, curves = rows[:, feature], np.array([expected(row) for row in rows])
         x_name += ", with the others at their means" if world.n_features > 1 else ""
     else:
         contexts, means = _sample(world)
@@ -51,7 +52,7 @@ def plot_rewards(
         wins = np.bincount(curves[np.ptp(curves, axis=1) > 0].argmax(axis=1), minlength=len(chosen))
         gaps = (curves.max(axis=1, keepdims=True) - curves).mean(axis=0)
         named = canvas.leading(wins - gaps / (gaps.max() or 1.0), canvas.MOST_BESIDE_GREY)
-    marker = "" if isinstance(world, ScoredWorld) and np.ptp(x) else "."
+    marker = "" if formula and np.ptp(x) else "."
     for arm, colour in zip(named, canvas.colours(named, world.n_arms), strict=True):
         ax.plot(x, curves[:, arm], color=colour, marker=marker, label=canvas.arm_name(labels[arm]))
     others = sorted(set(chosen) - set(named))
@@ -78,24 +79,9 @@ def _ends(span: Any, column: np.ndarray) -> tuple[float, float]:
     return ends[0], ends[1]
 
 
-def _extremes(world: ScoredWorld) -> np.ndarray:
-    """Rows with the range and the mean of the world's contexts."""
-    if not isinstance(world.contexts, str):
-        return world.contexts
-    reach = 3.0 if world.contexts == "normal" else 0.5
-    return np.outer([-reach, reach], np.ones(world.n_features))
-
-
 def _sample(world: Environment) -> tuple[np.ndarray, np.ndarray]:
-    """Contexts and every arm's mean reward, from one episode."""
-    n_features, n_fields = world.n_features, world.n_features + 2 * world.n_arms
-    rounds = min(_SAMPLE_ROUNDS, max(_SAMPLE_NUMBERS // n_fields, 1))
-    if isinstance(world, DatasetBandit):
-        world, rounds = world.replace(replace=False), min(rounds, len(world.X))
-    episodes = EpisodeRange(seed=0, first=0, count=1, width=1, dtype=np.float64)
-    tape = Tape(episodes, rounds, n_features, world.n_arms, world.tape_step)
-    world.writer(episodes, rounds)(tape, 0, rounds)
-    return tape.read(0, rounds)
+    n_numbers = world.n_features + 2 * world.n_arms  # in a round
+    return world.sample(min(_SAMPLE_ROUNDS, max(_SAMPLE_NUMBERS // n_numbers, 1)))
 
 
 def _binned(column: np.ndarray, means: np.ndarray, span: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""Any Python object as a policy in a study."""
+"""Plays any Python object as a policy."""
 
 import numbers
 from collections.abc import Callable
@@ -8,14 +8,37 @@ import numpy as np
 
 from fastbandit.bandits.devices.episodes import EpisodeRange, Purpose
 from fastbandit.bandits.settings import Settings
+from fastbandit.bandits.study.spec import StudySpec
 from fastbandit.bandits.worlds.tape import Tape
 
 
 class ExternalPolicy(Settings):
-    """Stands for the object that `factory(seed)` makes, a new one for each episode.
+    """Puts a policy from another library, or one in plain Python, in a study.
 
-    The object needs `choose(x)`, which gives an arm's index, and `update(arm, reward, x)`.
-    Delayed feedback comes as one `update` for each round.
+    It meets the same contexts and reward draws as the compiled policies, at Python's speed.
+    `simulate` wraps any bare function or class in this by itself.
+
+    Parameters
+    ----------
+    factory : callable
+        `factory(seed)` makes a new object for each episode. The object needs `choose(x)`, which
+        gives an arm's index, and `update(arm, reward, x)`. Late or batched feedback comes as one
+        `update` for each reward. To be replayed, it must draw only from that seed.
+
+    Examples
+    --------
+    >>> import fastbandit as fb
+    >>> class WinStayLoseShift:
+    ...     def __init__(self, seed):
+    ...         self.arm = seed % 2
+    ...     def choose(self, x):
+    ...         return self.arm
+    ...     def update(self, arm, reward, x):
+    ...         self.arm = arm if reward else 1 - arm
+    >>> policies = [fb.ExternalPolicy(WinStayLoseShift), fb.Uniform()]
+    >>> study = fb.simulate(policies, fb.BernoulliBandit([0.2, 0.8]), 100, episodes=20, seed=0)
+    >>> study.summary()["regret"].idxmin()
+    'WinStayLoseShift'
     """
 
     def __init__(self, factory: Callable[[int], Any]) -> None:
@@ -23,41 +46,60 @@ class ExternalPolicy(Settings):
         self.name = getattr(factory, "__name__", type(factory).__name__)
 
     def describe(self) -> None:
+        """A file cannot hold the factory."""
         return None
 
     def __repr__(self) -> str:
         return f"ExternalPolicy({self.name})"
 
 
-class ExternalPlayer:
-    def __init__(self, policy: ExternalPolicy, batch_size: int, episodes: EpisodeRange) -> None:
-        self._name, self._batch_size = policy.name, batch_size
+class PythonPolicy:
+    """A `PreparedPolicy`. What it takes is a guess, on the slow side."""
+
+    compiled, one_lane, needs_double = False, True, True
+    cost, n_numbers, n_read = 1e6, 2**17, 0
+
+    def __init__(self, policy: ExternalPolicy, spec: StudySpec) -> None:
+        self.policy, self.batch_size = policy, spec.batch_size
+
+    def start(self, episodes: EpisodeRange) -> "PythonPlayer":
+        return PythonPlayer(self, episodes)
+
+    def posteriors(self, rounds: np.ndarray, snapshots: np.ndarray) -> None:
+        return None
+
+
+class PythonPlayer:
+    """A `Player`: an object for each episode, and the feedback that it has yet to get."""
+
+    def __init__(self, prepared: PythonPolicy, episodes: EpisodeRange) -> None:
+        self._name, self._batch_size = prepared.policy.name, prepared.batch_size
         # 31 bits, since other libraries refuse more.
         seeds = (episodes.seeds(Purpose.POLICY)[: episodes.count, 0] >> 1).tolist()
-        self._objects = [policy.factory(seed) for seed in seeds]
+        self._objects = [prepared.policy.factory(seed) for seed in seeds]
         for method in ("choose", "update"):
             if not callable(getattr(self._objects[0], method, None)):
                 raise TypeError(f"{self._name} made {self._objects[0]!r}, which has no {method}()")
         self._pending: list[list[tuple[int, float, np.ndarray]]] = [[] for _ in seeds]
 
-    def play(self, tape: Tape, played: np.ndarray, first_round: int, n_rounds: int) -> None:
-        played[-1] = 0.0  # for the spare lanes
-        for episode, (policy, pending) in enumerate(zip(self._objects, self._pending, strict=True)):
-            (contexts, means), rewards = (
-                tape.read(episode, n_rounds),
-                tape.rewards(episode, n_rounds),
-            )
-            arms = []
-            for x, paid in zip(contexts.astype(np.float64), rewards, strict=True):
-                arms.append(self._checked(policy.choose(x.copy()), tape.n_arms))
-                pending.append((arms[-1], float(paid[arms[-1]]), x))
-                if len(pending) == self._batch_size:
-                    for feedback in pending:
-                        policy.update(*feedback)
-                    pending.clear()
-            chosen, (block, lane) = (np.arange(n_rounds), arms), divmod(episode, played.shape[2])
-            results = np.column_stack([arms, means.max(axis=1) - means[chosen], rewards[chosen]])
-            played[block, : results.size, lane] = results.ravel()
+    def play(self, tape: Tape, rounds: range) -> None:
+        rows = slice(rounds.start - tape.window.start, rounds.stop - tape.window.start)
+        tape.record([self._play(tape, one, rows) for one in range(len(self._objects))], rows)
+
+    def snapshot(self) -> np.ndarray:
+        return np.empty(0)
+
+    def _play(self, tape: Tape, episode: int, rows: slice) -> list[int]:
+        policy, pending, arms = self._objects[episode], self._pending[episode], []
+        contexts, rewards = tape.contexts(episode)[rows], tape.rewards(episode)[rows]
+        for x, paid in zip(contexts.astype(np.float64), rewards, strict=True):
+            arms.append(self._checked(policy.choose(x.copy()), tape.n_arms))
+            pending.append((arms[-1], float(paid[arms[-1]]), x))
+            if len(pending) == self._batch_size:
+                for feedback in pending:
+                    policy.update(*feedback)
+                pending.clear()
+        return arms
 
     def _checked(self, arm: Any, n_arms: int) -> int:
         if not isinstance(arm, numbers.Integral) or not 0 <= int(arm) < n_arms:

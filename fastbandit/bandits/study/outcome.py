@@ -1,44 +1,43 @@
 """One policy's results, in memory that does not grow with episodes × rounds."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
-BAND_EPISODES = 2048
-_MOST_BAND_MARKS = 100
+from fastbandit.bandits.study.spec import StudySpec
+from fastbandit.kernels.bandits.study.tally import N_TOTALS
 
-
-def band_marks(marks: np.ndarray) -> np.ndarray:
-    """The indices of the marks at which quantile bands are kept."""
-    step = math.ceil(len(marks) / _MOST_BAND_MARKS)
-    return np.arange((len(marks) - 1) % step, len(marks), step)
+QUANTILE_EPISODES = 2048  # quantiles by round are of the first so many episodes
 
 
 @dataclass
 class Outcome:
+    """The results of a study's episodes, or of one task's."""
+
     totals: np.ndarray  # final regret, total reward and late best-arm plays × episodes
-    mean: np.ndarray  # of the cumulative regret at each mark
+    mean: np.ndarray  # of the cumulative regret, at each of the spec's `curve_rounds`
     squares: np.ndarray  # the sum of its squared deviations from that mean
-    sample: np.ndarray  # cumulative regret at band marks × the first BAND_EPISODES episodes
+    sample: np.ndarray  # cumulative regret, `quantile_rounds` × the first QUANTILE_EPISODES
+    pulls: np.ndarray  # of each arm, summed over episodes
 
     @staticmethod
-    def shapes(episodes: int, marks: np.ndarray) -> list[tuple[int, ...]]:
-        sample = (len(band_marks(marks)), min(episodes, BAND_EPISODES))
-        return [(3, episodes), marks.shape, marks.shape, sample]
+    def shapes(spec: StudySpec) -> list[tuple[int, ...]]:
+        sample = (len(spec.quantile_rounds), min(spec.episodes, QUANTILE_EPISODES))
+        curve = spec.curve_rounds.shape
+        return [(N_TOTALS, spec.episodes), curve, curve, sample, (spec.env.n_arms,)]
 
     @classmethod
-    def blank(cls, episodes: int, marks: np.ndarray) -> "Outcome":
-        totals, mean, squares, sample = cls.shapes(episodes, marks)
-        return cls(
-            np.empty(totals), np.zeros(mean), np.zeros(squares), np.empty(sample, np.float32)
-        )
+    def blank(cls, spec: StudySpec) -> "Outcome":
+        totals, mean, squares, sample, *sums = map(np.zeros, cls.shapes(spec))
+        return cls(totals, mean, squares, sample.astype(np.float32), *sums)
 
     def include(self, first: int, part: "Outcome") -> None:
         """Take in the episodes from `first` on, given that all earlier ones are in."""
         count = part.totals.shape[1]
         self.totals[:, first : first + count] = part.totals
         self.sample[:, first : first + count] = part.sample
+        self.pulls += part.pulls
+        # Chan, Golub and LeVeque's update of a mean and a sum of squares.
         shift = part.mean - self.mean
         self.mean += shift * (count / (first + count))
         self.squares += part.squares + shift**2 * (first * count / (first + count))

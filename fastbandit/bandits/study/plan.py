@@ -1,4 +1,7 @@
-"""Cuts a study into tasks. These depend on the study and its device, never on the load."""
+"""Cuts a study into tasks, each a group of policies on a range of episodes, played in chunks.
+
+The tasks depend on the study and its device, never on the number of workers or on the load.
+"""
 
 import time
 from collections.abc import Iterator
@@ -6,34 +9,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbandit.bandits.devices.cpu import open_device, open_gpu
 from fastbandit.bandits.devices.episodes import EpisodeRange
-from fastbandit.bandits.study.player import demands
+from fastbandit.bandits.devices.lookup import open_device, open_gpu
+from fastbandit.bandits.study.player import PreparedPolicy
 from fastbandit.bandits.study.spec import StudySpec
+from fastbandit.bandits.worlds.tape import numbers_per_round
+from fastbandit.kernels.bandits.study.tally import N_TOTALS
+
+Policies = dict[str, PreparedPolicy]
 
 _TAPE_BYTES = 4 << 20  # within the last cache, yet long enough that Python's share is small
-_STATE_BYTES = 32 << 20
-_SHARING_BYTES = 256 << 10
-_WIDEST_BYTES = 1 << 30
+_STATE_BYTES = 32 << 20  # of all the episodes in a task
+_SHARING_BYTES = 256 << 10  # a policy with more state in each episode gets a tape of its own
+_WIDEST_BYTES = 1 << 30  # if a block of lanes would take more, episodes go one at a time
 _CHUNK_ROUNDS = 100  # enough to repay fetching a state into the cache
 _CALL_COST = 5e8  # a kernel call then takes some 0.1 s, so Ctrl-C is answered soon
 _CALL_SECONDS = 0.15
 _LANE_GAIN = 6  # how much cheaper an operation is in a vector than alone
-_MOST_POLICIES = 8
-_FEW_TASKS = 4
+_MOST_POLICIES = 8  # on one tape
+_FEW_TASKS = 4  # a long study is cut into at least so many, if it has the policies
 
 WARP = 32
-_GPU_EPISODES = 1 << 18  # about as many threads as a large card holds at once
-_GPU_BYTES = 4 << 30
-# Operations in a launch, and in one of its threads. A display's driver ends a launch after seconds.
-_LAUNCH_COST, _THREAD_COST = 2e10, 5e6
+_GPU_SHARE = 1 / 4  # of its memory, for one task
+_GPU_WAVES = 4  # of as many threads as it runs at once, so that the last, partial wave costs little
+_GPU_CHUNK_ROUNDS = 8  # enough to repay a launch
+_THREAD_COST = 1e6  # operations in a row in one launch: a display's driver ends it after seconds
 
 
 class Group(NamedTuple):
     """Policies that play one tape, and how to cut their episodes and rounds."""
 
-    names: tuple[str, ...]
-    width: int
+    policies: Policies
+    width: int  # lanes in a block
     episodes: int  # per task
     chunk: int  # the most rounds per kernel call
     n_bytes: int  # per task
@@ -59,40 +66,40 @@ class Group(NamedTuple):
             length = min(max(int(length * growth), 1), self.chunk)
 
 
-def groups(spec: StudySpec) -> list[Group]:
+def groups(spec: StudySpec, policies: Policies) -> list[Group]:
     """Policies share a tape if they run alike, and their states are small."""
-    kinds: dict[tuple[bool, str | None], list[str]] = {}
-    for name in spec.policies:
-        one_lane, _, n_bytes, _ = demands(spec, name)
-        large = n_bytes > _SHARING_BYTES
-        kinds.setdefault((one_lane, name if large else None), []).append(name)
+    kinds: dict[tuple[bool, str | None], list[tuple[str, PreparedPolicy]]] = {}
+    for name, policy in policies.items():
+        large = 8 * policy.n_numbers > _SHARING_BYTES
+        kinds.setdefault((policy.one_lane, name if large else None), []).append((name, policy))
     return [
-        group(spec, tuple(names[start : start + sharing]))
-        for names in kinds.values()
-        for sharing in [_sharing(spec, names)]
-        for start in range(0, len(names), sharing)
+        group(spec, dict(alike[start : start + sharing]))
+        for alike in kinds.values()
+        for sharing in [_sharing(spec, alike)]
+        for start in range(0, len(alike), sharing)
     ]
 
 
-def _sharing(spec: StudySpec, names: list[str]) -> int:
+def _sharing(spec: StudySpec, alike: list[tuple[str, PreparedPolicy]]) -> int:
     """How many play one tape. In a few long episodes, only policies can keep threads busy."""
-    usual = group(spec, tuple(names[:_MOST_POLICIES]))
+    usual = group(spec, dict(alike[:_MOST_POLICIES]))
     if spec.device == "cuda" or usual.chunk == spec.rounds:
         return _MOST_POLICIES
-    n_plays = len(names) * -(-spec.episodes // usual.episodes)
+    n_plays = len(alike) * -(-spec.episodes // usual.episodes)
     return min(max(n_plays // _FEW_TASKS, 1), _MOST_POLICIES)
 
 
-def group(spec: StudySpec, names: tuple[str, ...]) -> Group:
-    env = spec.env
-    needs = [demands(spec, name) for name in names]
+def group(spec: StudySpec, policies: Policies) -> Group:
+    """Plan the tasks of policies that share a tape."""
+    return (_gpu_group if spec.device == "cuda" else _cpu_group)(spec, policies)
+
+
+def _cpu_group(spec: StudySpec, policies: Policies) -> Group:
+    env, needs = spec.env, list(policies.values())
     one_lane, cost = needs[0].one_lane, max(need.cost for need in needs)
-    state_bytes = sum(need.n_bytes for need in needs) + 16 * (
-        env.state_size(spec.rounds) + env.n_arms
-    )
-    round_bytes = np.dtype(spec.world_dtype).itemsize * (env.n_features + env.tape_step + 5)
-    if spec.device == "cuda":
-        return _gpu_group(spec, names, cost + env.cost, state_bytes, round_bytes)
+    n_numbers = sum(need.n_numbers for need in needs)
+    state_bytes = 8 * n_numbers + 16 * (env.state_size(spec.rounds) + env.n_arms)  # at most
+    round_bytes = np.dtype(spec.world_dtype).itemsize * numbers_per_round(env)
 
     # Idle lanes, or an idle thread beside the only block, cost a few episodes' time. Only on a long
     # run is that more than a second kernel's compilation.
@@ -115,9 +122,10 @@ def group(spec: StudySpec, names: tuple[str, ...]) -> Group:
     playing = episodes if one_lane else lanes
     chunk = min(_TAPE_BYTES / (lanes * round_bytes), _CALL_COST / (playing * cost), spec.rounds)
     chunk = max(int(chunk), 1)
-    n_bytes = (playing + 1) * state_bytes + lanes * (chunk * round_bytes + 32 * len(spec.marks))
+    tally_bytes = 32 * len(spec.curve_rounds) + 8 * len(needs) * env.n_arms
+    n_bytes = (playing + 1) * state_bytes + lanes * (chunk * round_bytes + tally_bytes)
     long_calls = playing * cost * spec.batch_size > _CALL_COST
-    return Group(names, width, episodes, chunk, n_bytes, one_lane, long_calls)
+    return Group(policies, width, episodes, chunk, n_bytes, one_lane, long_calls)
 
 
 def _width(n_read: int) -> int:
@@ -125,18 +133,22 @@ def _width(n_read: int) -> int:
     return 32 if n_read <= 64 else 16 if n_read <= 4000 else 8 if n_read <= 500_000 else 4
 
 
-def _gpu_group(
-    spec: StudySpec, names: tuple[str, ...], cost: float, state_bytes: int, round_bytes: int
-) -> Group:
-    """A task takes at most a quarter of the card, unless one warp's episodes need more."""
-    room = min(open_gpu().total_memory() / 4, _GPU_BYTES)
-    # Each policy also keeps its totals, and its regret at each mark of a chunk.
-    state_bytes += 40 * len(names)
-    round_bytes += -(-8 * len(names) // int(spec.marks[0]))
-    most = min(room / 2 / max(state_bytes, round_bytes), _GPU_EPISODES)
+def _gpu_group(spec: StudySpec, policies: Policies) -> Group:
+    """A task takes at most its share of the GPU's memory, unless one warp's episodes need more."""
+    env, gpu, needs = spec.env, open_gpu(), list(policies.values())
+    room, itemsize = gpu.total_memory() * _GPU_SHARE, np.dtype(spec.world_dtype).itemsize
+    cost = max(need.cost for need in needs) + env.cost
+    state_bytes = itemsize * (env.state_size(spec.rounds) + env.n_arms) + 32  # with its streams
+    for need in needs:
+        state_bytes += (8 if need.needs_double else itemsize) * need.n_numbers
+        state_bytes += 8 * (N_TOTALS + env.n_arms + 1)
+    round_bytes = itemsize * numbers_per_round(env) + 8 * len(needs)  # with a point of each curve
+    least_bytes = state_bytes + min(spec.rounds, _GPU_CHUNK_ROUNDS) * round_bytes
+    most = min(room / least_bytes, _GPU_WAVES * gpu.resident_threads())
     episodes = min(max(int(most // WARP), 1) * WARP, spec.episodes)
     lanes = -(-episodes // WARP) * WARP
     fitting = (room / lanes - state_bytes) / round_bytes
-    chunk = min(fitting, min(_LAUNCH_COST / lanes, _THREAD_COST) / cost, spec.rounds)
-    chunk = max(int(chunk), 1)
-    return Group(names, WARP, episodes, chunk, lanes * (state_bytes + chunk * round_bytes))
+    # A GPU runs its resident threads side by side, so a launch lasts as long as its waves do.
+    n_waves = -(-lanes // gpu.resident_threads())
+    chunk = max(int(min(fitting, _THREAD_COST / (n_waves * cost), spec.rounds)), 1)
+    return Group(policies, WARP, episodes, chunk, lanes * (state_bytes + chunk * round_bytes))

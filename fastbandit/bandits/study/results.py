@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastbandit.archive import FilePath, write_archive
-from fastbandit.bandits.study.outcome import Outcome, band_marks
-from fastbandit.bandits.study.replay import Episode, replay
+from fastbandit.archive import PathOrFile, write_archive
+from fastbandit.bandits.study.episode import Episode
+from fastbandit.bandits.study.outcome import Outcome
+from fastbandit.bandits.study.plan import Policies
+from fastbandit.bandits.study.replay import replay
 from fastbandit.bandits.study.saved import study_content
 from fastbandit.bandits.study.spec import StudySpec
 from fastbandit.checks import finite_array, one_of, whole_number
-from fastbandit.kernels.bandits.study.play import LATE_BEST, REGRET, REWARD
+from fastbandit.kernels.bandits.study.tally import LATE_BEST, REGRET, REWARD
 from fastbandit.memory import require_memory
 
 if TYPE_CHECKING:
@@ -26,14 +28,34 @@ _PAIRED_NUMBERS = 2**16  # at a time, to stay in the cache
 
 
 class Study:
-    """The regret of some policies over the same episodes.
+    """The regret of some policies over the same episodes, as `simulate` gives it.
 
-    A round's regret is the best arm's expected reward less the played arm's. Errors and
-    intervals need two episodes; with one they are NaN.
+    A round's regret is the best arm's expected reward less the played arm's. Start with `summary`,
+    `compare` and `plot`; look into one run with `episode`. Errors and intervals need two episodes,
+    and with one they are NaN.
+
+    Attributes
+    ----------
+    names : list of str
+        The policies' names.
+    env, rounds, episodes, seed, batch_size, device
+        The arguments of `simulate`.
+
+    Examples
+    --------
+    >>> import fastbandit as fb
+    >>> world = fb.BernoulliBandit([0.2, 0.8])
+    >>> study = fb.simulate([fb.BetaTS(), fb.Uniform()], world, rounds=100, seed=0)
+    >>> study.final_regret.shape
+    (1000, 2)
+    >>> study.regret.loc[100].round().to_dict()
+    {'BetaTS': 3.0, 'Uniform': 30.0}
+    >>> study.pulls.round(1).loc["Uniform"].tolist()
+    [0.5, 0.5]
     """
 
-    def __init__(self, spec: StudySpec, outcomes: dict[str, Outcome]) -> None:
-        self._spec, self._outcomes = spec, outcomes
+    def __init__(self, spec: StudySpec, policies: Policies, outcomes: dict[str, Outcome]) -> None:
+        self._spec, self._policies, self._outcomes = spec, policies, outcomes
         self.names = list(outcomes)
         self.env, self.rounds, self.episodes = spec.env, spec.rounds, spec.episodes
         self.seed, self.batch_size = spec.seed, spec.batch_size
@@ -42,7 +64,7 @@ class Study:
     @property
     def policies(self) -> dict[str, Any]:
         """A fresh copy of each policy, by name."""
-        return {name: policy.replace() for name, policy in self._spec.policies.items()}
+        return {name: prepared.policy.replace() for name, prepared in self._policies.items()}
 
     @property
     def final_regret(self) -> pd.DataFrame:
@@ -57,27 +79,63 @@ class Study:
 
     @property
     def regret(self) -> pd.DataFrame:
-        """Mean cumulative regret by round, at no more than 1,000 rounds."""
-        return self._frame("round", self._spec.marks, lambda outcome: outcome.mean)
+        """Mean cumulative regret, at up to 1,000 evenly spaced rounds and a few earlier ones."""
+        return self._frame("round", self._spec.curve_rounds, lambda outcome: outcome.mean)
 
     @property
     def regret_error(self) -> pd.DataFrame:
         """The standard error of `regret`."""
         pairs = self.episodes * (self.episodes - 1) or math.nan
-        return self._frame("round", self._spec.marks, lambda one: np.sqrt(one.squares / pairs))
-
-    def regret_quantile(self, q: float) -> pd.DataFrame:
-        """A quantile of cumulative regret by round, over the first 2,048 episodes."""
-        level, marks = finite_array("q", q, 0), self._spec.marks
         return self._frame(
-            "round", marks[band_marks(marks)], lambda one: np.quantile(one.sample, level, axis=1)
+            "round", self._spec.curve_rounds, lambda one: np.sqrt(one.squares / pairs)
         )
 
-    def summary(self) -> pd.DataFrame:
-        """A row per policy.
+    @property
+    def pulls(self) -> pd.DataFrame:
+        """The mean share of rounds that went to each arm, a row per policy and a column per arm."""
+        n_rounds = self.rounds * self.episodes
+        return self._frame("arm", self.env.arms, lambda outcome: outcome.pulls / n_rounds).T
 
-        Final regret's mean with its 95% interval, its median and tail quantiles; the mean reward
-        per round; and how often a best arm was played in the last tenth of the rounds.
+    def regret_quantile(self, q: float) -> pd.DataFrame:
+        """Give a quantile of cumulative regret by round, over the first 2,048 episodes.
+
+        Parameters
+        ----------
+        q : float
+            From 0 to 1.
+
+        Returns
+        -------
+        DataFrame
+            A row for each of about 100 rounds, and a column per policy.
+
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> study = fb.simulate([fb.BetaTS(), fb.Uniform()], fb.BernoulliBandit([0.2, 0.8]), 100)
+        >>> study.regret_quantile(0.5).loc[100].idxmin()
+        'BetaTS'
+        """
+        level, rounds = finite_array("q", q, 0), self._spec.quantile_rounds
+        return self._frame("round", rounds, lambda one: np.quantile(one.sample, level, axis=1))
+
+    def summary(self) -> pd.DataFrame:
+        """Sum up each policy's results.
+
+        Returns
+        -------
+        DataFrame
+            A row per policy. `regret` is the mean final regret, and `low` and `high` its 95%
+            interval; `median`, `q90` and `q99` are quantiles over the episodes. `reward` is the
+            mean per round. `late_best_rate` is how often a best arm was played in the last tenth
+            of the rounds.
+
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> study = fb.simulate([fb.BetaTS(), fb.Uniform()], fb.BernoulliBandit([0.2, 0.8]), 100)
+        >>> study.summary()["late_best_rate"].round(1).to_dict()
+        {'BetaTS': 1.0, 'Uniform': 0.5}
         """
         import pandas as pd
 
@@ -95,10 +153,26 @@ class Study:
         return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("policy")
 
     def compare(self, baseline: str | None = None) -> pd.DataFrame:
-        """Paired differences of final regret, `policy` less `against`, with 95% intervals.
+        """Compare policies episode by episode, which gives tighter intervals than `summary` does.
 
-        `won` and `tied` are the shares of episodes in which `policy` had less, and as much.
-        There is a row for each pair, or for each other policy against a `baseline`.
+        Parameters
+        ----------
+        baseline : str, optional
+            The policy to set each other one against. By default, there is a row for each pair.
+
+        Returns
+        -------
+        DataFrame
+            `difference` is the mean final regret of `policy` less that of `against`, and `low`
+            and `high` its 95% interval. `won` and `tied` are the shares of episodes in which
+            `policy` had less regret, and as much.
+
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> study = fb.simulate([fb.BetaTS(), fb.Uniform()], fb.BernoulliBandit([0.2, 0.8]), 100)
+        >>> study.compare("Uniform")["difference"].round().to_dict()
+        {('BetaTS', 'Uniform'): -27.0}
         """
         import pandas as pd
 
@@ -122,10 +196,30 @@ class Study:
         return pd.DataFrame(rows, index, ["difference", "low", "high", "won", "tied"])
 
     def episode(self, name: str, i: int = 0) -> Episode:
-        """Play episode `i` of a policy again, exactly, and keep all that happened."""
+        """Play one episode of a policy again, exactly, and keep all that happened.
+
+        Parameters
+        ----------
+        name : str
+            One of `names`.
+        i : int
+            The episode's number, from 0.
+
+        Returns
+        -------
+        Episode
+
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> study = fb.simulate([fb.BetaTS(), fb.Uniform()], fb.BernoulliBandit([0.2, 0.8]), 100)
+        >>> worst = study.final_regret["BetaTS"].idxmax()
+        >>> study.episode("BetaTS", worst).arms.shape
+        (100,)
+        """
         name = one_of("name", name, self.names)
         i = whole_number("the episode", i, 0, self.episodes - 1)
-        episode = replay(self._spec, name, i)
+        episode = replay(self._spec, name, self._policies[name], i)
         if not math.isclose(episode.regret.sum(), self._outcomes[name].totals[REGRET, i]):
             raise RuntimeError(
                 "the replay differs from the study: it ran on another kind of machine or another "
@@ -133,22 +227,84 @@ class Study:
             )
         return episode
 
-    def save(self, path: FilePath) -> None:
-        """Write a file for `fb.load`, with the results and the settings, any data set included."""
-        write_archive(path, "study", study_content(self._spec, self._outcomes))
+    def save(self, path: PathOrFile) -> None:
+        """Write a file for `fb.load`, with the results and the settings, any data set included.
 
-    def plot(self, ax: Axes | None = None, *, band: Any = "interval", policies: Any = None) -> Axes:
-        """Draw cumulative regret by round, for all the policies or those named.
+        Parameters
+        ----------
+        path : str, path or open binary file
+            A path is replaced only once the new file is complete.
 
-        `band` is "interval" for the mean and its 95% interval; "quantiles" for the median and the
-        10% to 90% quantiles, or two other levels such as (0.01, 0.99); or None for the mean alone.
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> study = fb.simulate([fb.BetaTS(), fb.Uniform()], fb.BernoulliBandit([0.2, 0.8]), 100)
+        >>> import io
+        >>> study.save(file := io.BytesIO())
+        >>> fb.load(io.BytesIO(file.getvalue())).names
+        ['BetaTS', 'Uniform']
+        """
+        write_archive(path, "study", study_content(self._spec, self._policies, self._outcomes))
+
+    def plot(
+        self,
+        ax: Axes | None = None,
+        *,
+        band: Any = "interval",
+        policies: Any = None,
+        log: str | None = None,
+    ) -> Axes:
+        """Draw cumulative regret by round.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+        band : "interval", "quantiles", (float, float) or None
+            The mean with its 95% interval; the median with the 10% to 90% quantiles, or with two
+            others such as (0.01, 0.99); or the mean alone.
+        policies : name or list of names, optional
+            The policies to draw. By default, all.
+        log : "x", "y" or "xy", optional
+            The axes to make logarithmic. Regret that grows as ln t is straight with "x", and
+            regret that grows as √t is straight with "xy".
+
+        Returns
+        -------
+        matplotlib Axes
+
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> study = fb.simulate([fb.BetaTS(), fb.Uniform()], fb.BernoulliBandit([0.2, 0.8]), 100)
+        >>> study.plot(band="quantiles", log="x").get_xscale()
+        'log'
         """
         from fastbandit.bandits.plots.regret import plot_regret
 
-        return plot_regret(self, ax, band, policies)
+        return plot_regret(self, ax, band, policies, log)
 
     def plot_final_regret(self, ax: Axes | None = None, *, policies: Any = None) -> Axes:
-        """Draw a histogram of the episodes' final regret, for all the policies or those named."""
+        """Draw a histogram of the episodes' final regret, whose tail a mean can hide.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+        policies : name or list of names, optional
+            The policies to draw. By default, all.
+
+        Returns
+        -------
+        matplotlib Axes
+
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> study = fb.simulate([fb.BetaTS(), fb.Uniform()], fb.BernoulliBandit([0.2, 0.8]), 100)
+        >>> study.plot_final_regret().get_title()
+        'Final regret in 1,000 episodes'
+        """
         from fastbandit.bandits.plots.final_regret import plot_final_regret
 
         regrets = {name: outcome.totals[REGRET] for name, outcome in self._outcomes.items()}
@@ -162,10 +318,31 @@ class Study:
         y: str | None = None,
         value: str = "regret",
     ) -> Axes:
-        """Draw a column of `summary()` as a heat map over the options in which policies differ.
+        """Draw a heat map over the options in which the policies differ, as those of `sweep` do.
 
-        Columns are the option `x`, by default the one with most values. Rows are `y` and any
-        other option that varies. The best cell is outlined.
+        The best cell is outlined.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+        x : str, optional
+            The option along the columns. By default, the one with most values.
+        y : str, optional
+            The option down the rows. Any other that varies gets rows too.
+        value : str
+            The column of `summary` to show.
+
+        Returns
+        -------
+        matplotlib Axes
+
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> grid = fb.sweep(fb.EGreedy, epsilon=[0.01, 0.1, 0.3], discount=[0.9, 1.0])
+        >>> fb.simulate(grid, fb.BernoulliBandit([0.2, 0.8]), 100).plot_sweep().get_xlabel()
+        'epsilon'
         """
         from fastbandit.bandits.plots.heat_map import plot_heat_map
 
@@ -194,5 +371,7 @@ class Study:
         import pandas as pd
 
         columns = {name: column(outcome) for name, outcome in self._outcomes.items()}
-        frame = pd.DataFrame(columns, index=pd.Index(index, name=index_name, copy=True))
+        frame = pd.DataFrame(
+            columns, index=pd.Index(index, name=index_name, copy=True, tupleize_cols=False)
+        )
         return frame.rename_axis(columns="policy")

@@ -1,83 +1,73 @@
-"""Runs one task: some policies, on a range of episodes."""
+"""Plays one task: a group of policies, on a range of episodes."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
 from fastbandit.bandits.devices.episodes import EpisodeRange
-from fastbandit.bandits.study.outcome import BAND_EPISODES, Outcome, band_marks
+from fastbandit.bandits.study.outcome import QUANTILE_EPISODES, Outcome
 from fastbandit.bandits.study.plan import Group
-from fastbandit.bandits.study.player import new_player
+from fastbandit.bandits.study.player import Player
 from fastbandit.bandits.study.spec import StudySpec
 from fastbandit.bandits.worlds.tape import Tape
-from fastbandit.kernels.bandits.study import play
+from fastbandit.kernels.bandits.study import tally
 
 
-class Stage:
-    """A world's tape, a chunk of rounds at a time, and what a player did on it."""
+def play_chunks(
+    spec: StudySpec, group: Group, episodes: EpisodeRange, players: Mapping[str, Player]
+) -> Iterator[tuple[str, Tape]]:
+    """The loop of a study and of a replay: the world writes a chunk, and each player plays it.
 
-    def __init__(self, spec: StudySpec, episodes: EpisodeRange, chunk: int) -> None:
-        env = spec.env
-        self.write = env.writer(episodes, spec.rounds)
-        self.tape = Tape(episodes, chunk, env.n_features, env.n_arms, env.tape_step)
-        self.played = episodes.empty(3 * chunk)
-
-
-class Result(NamedTuple):
-    first: int
-    outcomes: dict[str, Outcome]
+    After each play it yields the player's name and the tape, which then holds its choices.
+    """
+    for tape in spec.env.chunks(episodes, spec.rounds, group.chunk, group.lengths()):
+        for name, player in players.items():
+            player.play(tape, tape.window)
+            yield name, tape
 
 
 def run_task(
     spec: StudySpec, group: Group, episodes: EpisodeRange, advance: Callable[[int], None]
-) -> Result:
-    """`advance(n)` hears of every n rounds played, and may raise to end the task."""
-    stage = Stage(spec, episodes, group.chunk)
-    players = {name: new_player(spec, name, episodes) for name in group.names}
-    ledgers = {name: _Ledger(spec, episodes, group.chunk) for name in group.names}
-    for first_round, n_rounds in spec.spans(0, spec.rounds, group.lengths()):
-        stage.write(stage.tape, first_round, n_rounds)
-        for name, player in players.items():
-            player.play(stage.tape, stage.played, first_round, n_rounds)
-            ledgers[name].enter(stage, first_round, n_rounds)
-            episodes.device.wait()
-            advance(n_rounds * episodes.count)
-    return Result(episodes.first, {name: ledger.outcome() for name, ledger in ledgers.items()})
+) -> dict[str, Outcome]:
+    """`advance(n)` is told of every n rounds played, and may raise to end the task."""
+    players = {name: policy.start(episodes) for name, policy in group.policies.items()}
+    tallies = {name: _Tally(spec, episodes, group.chunk) for name in players}
+    for name, tape in play_chunks(spec, group, episodes, players):
+        tallies[name].add(tape)
+        episodes.device.wait()
+        advance(len(tape.window) * episodes.count)
+    return {name: tallies[name].outcome() for name in players}
 
 
-class _Ledger:
-    """What one policy has earned so far."""
+class _Tally:
+    """What one policy's choices have earned so far."""
 
     def __init__(self, spec: StudySpec, episodes: EpisodeRange, chunk: int) -> None:
-        self.spec, self.episodes = spec, episodes
-        self.totals = episodes.zeros(3, np.float64)
-        self.tally, self.marks = episodes.kernel(play.tallier), episodes.device.put(spec.marks)
-        self.moments = episodes.device.put(np.zeros((2, len(spec.marks))))
-        self.band_marks = band_marks(spec.marks)
-        sampled = min(max(BAND_EPISODES - episodes.first, 0), episodes.count)
-        self.sample = np.empty((len(self.band_marks), sampled), np.float32)
-        self.curves = episodes.zeros(min(chunk // spec.marks[0] + 2, len(spec.marks)), np.float64)
+        self._spec, self._episodes, device = spec, episodes, episodes.device
+        self._kernel, self._rounds = episodes.kernel(tally.tallier), device.put(spec.curve_rounds)
+        self._totals = episodes.zeros(tally.N_TOTALS, np.float64)
+        self._pulls = episodes.zeros(spec.env.n_arms, np.float64)
+        self._curves = episodes.zeros(spec.most_points(chunk), np.float64)  # of one chunk
+        self._moments = device.put(np.zeros((2, len(spec.curve_rounds))))
+        self._sampled_points = spec.curve_rounds.searchsorted(spec.quantile_rounds)
+        n_sampled = min(max(QUANTILE_EPISODES - episodes.first, 0), episodes.count)
+        self._sample = np.empty((len(spec.quantile_rounds), n_sampled), np.float32)
 
-    def enter(self, stage: Stage, first_round: int, n_rounds: int) -> None:
-        spec, episodes = self.spec, self.episodes
-        start, stop = spec.marks.searchsorted((first_round + 1, first_round + n_rounds + 1))
-        self.tally(
-            stage.played,
-            self.totals,
-            self.curves,
-            self.marks[int(start) :],
-            first_round,
-            n_rounds,
-            spec.late_round,
-        )
-        episodes.device.summarise(self.curves, episodes.count, self.moments, start, stop)
-        low, high = self.band_marks.searchsorted((start, stop))
-        if low < high and (sampled := self.sample.shape[1]):
-            curves = episodes.device.get(self.curves[: -(-sampled // episodes.width)])
-            noted = episodes.columns(curves[:, self.band_marks[low:high] - start])
-            self.sample[low:high] = noted[:, :sampled]
+    def add(self, tape: Tape) -> None:
+        spec, episodes, window = self._spec, self._episodes, tape.window
+        start, stop = spec.curve_rounds.searchsorted((window.start + 1, window.stop + 1))
+        sums = self._totals, self._pulls, self._curves
+        rounds = self._rounds[int(start) :], window.start, len(window), spec.late_round
+        self._kernel(tape.choices, *sums, *rounds)
+        episodes.device.summarise(self._curves, episodes.count, self._moments, start, stop)
+        low, high = self._sampled_points.searchsorted((start, stop))
+        if low < high and (n_sampled := self._sample.shape[1]):
+            curves = episodes.device.get(self._curves[: -(-n_sampled // episodes.width)])
+            sampled = episodes.columns(curves[:, self._sampled_points[low:high] - start])
+            self._sample[low:high] = sampled[:, :n_sampled]
 
     def outcome(self) -> Outcome:
-        totals, (mean, squares) = map(self.episodes.device.get, (self.totals, self.moments))
-        return Outcome(self.episodes.columns(totals), mean, squares, self.sample)
+        get, columns = self._episodes.device.get, self._episodes.columns
+        mean, squares = get(self._moments)
+        pulls = columns(get(self._pulls)).sum(axis=1)
+        return Outcome(columns(get(self._totals)), mean, squares, self._sample, pulls)

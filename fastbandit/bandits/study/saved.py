@@ -8,45 +8,65 @@ import numpy as np
 from fastbandit.bandits.devices.episodes import EpisodeRange
 from fastbandit.bandits.policies.base import Policy
 from fastbandit.bandits.settings import rebuild
-from fastbandit.bandits.study.external import ExternalPolicy
 from fastbandit.bandits.study.outcome import Outcome
-from fastbandit.bandits.study.spec import StudySpec
+from fastbandit.bandits.study.plan import Policies
+from fastbandit.bandits.study.prepare import prepare
+from fastbandit.bandits.study.spec import StudySpec, every_nth
 from fastbandit.bandits.worlds.base import Environment
+from fastbandit.bandits.worlds.names import Names, given_names
 from fastbandit.checks import whole_number
 
 _SETTINGS = ("rounds", "episodes", "seed", "batch_size", "device")
+_OUTLINE = ("n_arms", "n_features", "labels")  # what is kept of a world that holds a user's code
 
 
-def study_content(spec: StudySpec, outcomes: dict[str, Outcome]) -> dict[str, Any]:
+def study_content(
+    spec: StudySpec, policies: Policies, outcomes: dict[str, Outcome]
+) -> dict[str, Any]:
     env = spec.env
     return {
         **{name: getattr(spec, name) for name in _SETTINGS},
-        "marks": spec.marks,
-        "env": env.describe() or {"n_arms": env.n_arms, "n_features": env.n_features},
-        "policies": {name: policy.describe() for name, policy in spec.policies.items()},
+        "curve_rounds": spec.curve_rounds,
+        "quantile_rounds": spec.quantile_rounds,
+        "env": env.describe() or {name: getattr(env, name) for name in _OUTLINE},
+        "policies": {name: one.policy.describe() for name, one in policies.items()},
         "outcomes": {name: vars(outcome) for name, outcome in outcomes.items()},
     }
 
 
-def study_parts(content: dict[str, Any]) -> tuple[StudySpec, dict[str, Outcome]]:
+def study_parts(content: dict[str, Any]) -> tuple[StudySpec, Policies, dict[str, Outcome]]:
+    """The reverse of `study_content`, which checks all that it reads."""
     env = content["env"]
     spec = StudySpec.checked(
-        {
-            name: rebuild(policy, Policy) if policy else ExternalPolicy(unsaved_code)
-            for name, policy in content["policies"].items()
-        },
         rebuild(env, Environment) if "class" in env else _UnsavedWorld(**env),
         **{name: content[name] for name in _SETTINGS},
     )
-    outcomes = {name: Outcome(**content["outcomes"][name]) for name in spec.policies}
-    shapes = Outcome.shapes(spec.episodes, spec.marks)
+    if "marks" in content:
+        content["curve_rounds"] = content["marks"]
+        content["quantile_rounds"] = every_nth(content["marks"], 100)
+        for outcome in content["outcomes"].values():
+            outcome["pulls"] = np.full(spec.env.n_arms, np.nan)
+    spec = _with_rounds(spec, content["curve_rounds"], content["quantile_rounds"])
+    saved = content["policies"].items()
+    policies = prepare(
+        {name: rebuild(policy, Policy) if policy else unsaved_code for name, policy in saved}, spec
+    )
+    outcomes = {name: Outcome(**content["outcomes"][name]) for name in policies}
+    shapes = Outcome.shapes(spec)
     for outcome in outcomes.values():
         arrays = [getattr(outcome, field.name) for field in dataclasses.fields(outcome)]
         if [array.shape for array in arrays] != shapes or any(a.dtype.kind != "f" for a in arrays):
             raise ValueError("its results do not fit its settings")
-    if not np.array_equal(content["marks"], spec.marks):
-        raise ValueError("its rounds do not fit its settings")
-    return spec, outcomes
+    return spec, policies, outcomes
+
+
+def _with_rounds(spec: StudySpec, curve: np.ndarray, quantiles: np.ndarray) -> StudySpec:
+    """A file keeps the rounds at which its curves were recorded, whatever today's would be."""
+    for rounds in (curve, quantiles):
+        is_list = rounds.ndim == 1 and rounds.dtype.kind == "i"
+        if not is_list or (np.diff(rounds, prepend=0) <= 0).any() or rounds[-1] != spec.rounds:
+            raise ValueError("its rounds do not fit its settings")
+    return dataclasses.replace(spec, curve_rounds=curve, quantile_rounds=quantiles)
 
 
 def unsaved_code(*_: Any) -> NoReturn:
@@ -56,9 +76,10 @@ def unsaved_code(*_: Any) -> NoReturn:
 class _UnsavedWorld(Environment):
     reward_range = (0.0, 0.0)
 
-    def __init__(self, n_arms: int, n_features: int) -> None:
+    def __init__(self, n_arms: int, n_features: int, labels: Names = None) -> None:
         self.n_arms = whole_number("n_arms", n_arms)
         self.n_features = whole_number("n_features", n_features, 0)
+        self.labels = given_names("labels", labels, self.n_arms, None)
 
     def writer(self, episodes: EpisodeRange, rounds: int) -> NoReturn:
         unsaved_code()

@@ -1,43 +1,38 @@
-"""A study's settings: everything that its results depend on."""
+"""A study's settings: all that an episode depends on, but for the policy."""
 
-import bisect
-import functools
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from fastbandit.bandits.devices.cpu import DEVICES
+from fastbandit.bandits.devices.lookup import DEVICES
 from fastbandit.bandits.limits import MAX_EPISODES, MAX_ROUNDS
-from fastbandit.bandits.policies.base import Policy
-from fastbandit.bandits.study.external import ExternalPolicy
 from fastbandit.bandits.worlds.base import Environment
 from fastbandit.checks import one_of, whole_number
 
-# Past this many rounds, a round's change to a posterior nears float32's rounding.
-_MOST_SINGLE_ROUNDS = 250_000
-_MOST_MARKS = 1000
+_MOST_CURVE_ROUNDS, _MOST_QUANTILE_ROUNDS = 1000, 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class StudySpec:
-    policies: dict[str, Policy | ExternalPolicy]
+    """Make one with `checked`, since kernels trust it."""
+
     env: Environment
     rounds: int
     episodes: int
     seed: int
     batch_size: int
-    device: str = "cpu"
+    device: str
+    curve_rounds: np.ndarray  # after which the mean regret is recorded, counted from 1
+    quantile_rounds: np.ndarray  # those of them after which episodes' own regrets are kept
 
     @classmethod
     def checked(
         cls,
-        policies: dict[str, Policy | ExternalPolicy],
         env: Environment,
         rounds: int,
         episodes: int,
-        seed: int,
-        batch_size: int,
+        seed: int = 0,
+        batch_size: int = 1,
         device: str = "cpu",
     ) -> "StudySpec":
         if not isinstance(env, Environment):
@@ -45,19 +40,14 @@ class StudySpec:
         rounds = whole_number("rounds", rounds, 1, MAX_ROUNDS)
         env.check_rounds(rounds)
         return cls(
-            {name: _fitting(policy, env) for name, policy in policies.items()},
             env,
             rounds,
             whole_number("episodes", episodes, 1, MAX_EPISODES),
             whole_number("seed", seed, 0),
             min(whole_number("batch_size", batch_size), rounds),
             one_of("device", device, DEVICES),
+            *_recorded_rounds(rounds),
         )
-
-    @functools.cached_property
-    def marks(self) -> np.ndarray:
-        """The rounds, counted from 1, after which regret is noted."""
-        return thinned_rounds(self.rounds, _MOST_MARKS)
 
     @property
     def late_round(self) -> int:
@@ -66,35 +56,12 @@ class StudySpec:
 
     @property
     def world_dtype(self) -> type[np.floating]:
-        double = self.env.needs_double or self.rounds > _MOST_SINGLE_ROUNDS
-        return np.float64 if double else np.float32
+        return np.float32 if self.rounds <= self.env.float32_rounds else np.float64
 
-    def spans(self, start: int, stop: int, lengths: Iterator[int]) -> Iterator[tuple[int, int]]:
-        """Cut rounds into runs of (first round, length), ending one wherever the world switches."""
-        switches = self.env.switch_rounds
-        for end in (
-            *switches[bisect.bisect(switches, start) : bisect.bisect(switches, stop)],
-            stop,
-        ):
-            while start < end:
-                length = min(next(lengths), end - start)
-                yield start, length
-                start += length
-
-
-def _fitting(policy: Policy | ExternalPolicy, env: Environment) -> Policy | ExternalPolicy:
-    """A copy of the policy's settings, if it can play in `env`."""
-    if isinstance(policy, ExternalPolicy):
-        return policy
-    if policy.arms is not None and len(policy.arms) != env.n_arms:
-        raise ValueError(f"the policy has {len(policy.arms)} arms and {env!r} has {env.n_arms}")
-    (low, high), (lowest, highest) = env.reward_range, policy.reward_range
-    if low < lowest or high > highest:
-        raise ValueError(
-            f"{type(policy).__name__} needs rewards from {lowest:g} to {highest:g}, "
-            f"but those of {env!r} run from {low:g} to {high:g}"
-        )
-    return policy._remade(env.n_arms, env.n_features)
+    def most_points(self, n_rounds: int) -> int:
+        """The most of `curve_rounds` that any `n_rounds` consecutive rounds hold."""
+        ends = self.curve_rounds.searchsorted(self.curve_rounds + n_rounds)
+        return int((ends - np.arange(len(ends))).max())
 
 
 def thinned_rounds(rounds: int, most: int) -> np.ndarray:
@@ -102,3 +69,18 @@ def thinned_rounds(rounds: int, most: int) -> np.ndarray:
     steps = (digit * 10**power for power in range(len(str(rounds)) + 1) for digit in (1, 2, 5))
     step = next(step for step in steps if step * most >= rounds)
     return np.append(np.arange(step, rounds, step), rounds)
+
+
+def every_nth(rounds: np.ndarray, most: int) -> np.ndarray:
+    """At most `most` of these rounds, evenly spaced and with the last."""
+    step = -(-len(rounds) // most)
+    return rounds[(len(rounds) - 1) % step :: step]
+
+
+def _recorded_rounds(rounds: int) -> tuple[np.ndarray, np.ndarray]:
+    """Evenly spaced rounds for a linear axis, and 1, 2, …, 9, 10, 20, … for a logarithmic one."""
+    even = thinned_rounds(rounds, _MOST_CURVE_ROUNDS)
+    sparse = every_nth(even, _MOST_QUANTILE_ROUNDS)
+    early = np.outer(10 ** np.arange(len(str(rounds))), np.arange(1, 10)).ravel()
+    curve = np.union1d(early[early < even[0]], even)
+    return curve, np.union1d(np.intersect1d(early[10 * early < rounds], curve), sparse)

@@ -1,67 +1,88 @@
-"""What a study needs from the world that its policies meet."""
+"""What a study, and a picture, need from a world."""
 
+import dataclasses
+import itertools
 import math
-from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from fastbandit.bandits.devices.episodes import EpisodeRange
 from fastbandit.bandits.settings import Settings, defaults
+from fastbandit.bandits.worlds.names import Names
 from fastbandit.bandits.worlds.tape import Tape
+from fastbandit.checks import whole_number
+from fastbandit.kernels.bandits.study.tape import BY_CHANCE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# write(tape, first_round, n_rounds) is called for one run of rounds after another.
-Writer = Callable[[Tape, int, int], None]
+# write(tape, first_round) fills the tape's window. It is called for one chunk after another, and
+# `first_round` counts from the round at which this world came into force.
+Writer = Callable[[Tape, int], None]
 
 
 class Environment(Settings):
-    """What happens here does not depend on the arm played, so all policies can share it."""
+    """The base of all worlds. Nothing in one depends on the arms played, so policies can share it.
+
+    A subclass checks its arguments, sets the attributes below, ends its constructor with
+    `_freeze()`, and defines `writer`. The other methods have defaults.
+
+    Attributes
+    ----------
+    n_arms, n_features : int
+    labels, feature_names : tuple or None
+        The names of the arms and of the features, if they have any.
+    reward_range : (float, float)
+        The lowest and the highest reward.
+    payout : int
+        How a reward follows from the tape; see `kernels.bandits.study.tape`.
+    float32_rounds : float
+        The longest episode in which float32's rounding cannot show; see `worlds.precision`.
+    compiled : bool
+        Whether the writer is a kernel, which any device can run.
+    caption : str
+        What a picture's title should add about this world.
+    """
 
     n_arms: int
     n_features: int
+    labels: Names = None
+    feature_names: Names = None
     reward_range: tuple[float, float] = (-math.inf, math.inf)
-    switch_rounds: tuple[int, ...] = ()  # no run of rounds given to a writer crosses one
-    needs_double: bool = False  # float32's rounding could show in the results
-    compiled: bool = False  # its writer is a kernel, which any device can run
-    _fixed: frozenset[str] = frozenset()
-
-    def _fix(self) -> None:
-        """End a constructor. Kernels trust the sizes that it checked, and studies replay it."""
-        names = (*dir(self), *defaults(type(self)))
-        self._fixed = frozenset(name for name in names if not name.startswith("_"))
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in self._fixed:
-            raise AttributeError(f"a world's {name} cannot change; make a new one, as by replace()")
-        super().__setattr__(name, value)
+    payout: int = BY_CHANCE
+    float32_rounds: float = 0.0
+    compiled: bool = False
+    caption: str = ""
+    _named_by: ClassVar[dict[str, tuple[str, ...]]] = {}  # the names that each argument supplies
+    _frozen: frozenset[str] = frozenset()
 
     @property
     def arms(self) -> Sequence[Hashable]:
-        """The arms' labels."""
-        return range(self.n_arms)
+        """The arms' labels, or their numbers if they have none."""
+        return range(self.n_arms) if self.labels is None else list(self.labels)
 
-    def state_size(self, rounds: int) -> int:
-        """How many numbers the writer keeps for each episode."""
-        return 0
+    def replace(self, **changes: Any) -> Self:
+        """Make a world like this one, with some of its arguments changed.
 
-    @property
-    def tape_step(self) -> int:
-        """The most numbers that a round takes in a tape's `means`."""
-        return self.n_arms
+        Parameters
+        ----------
+        **changes
+            Arguments of the constructor. New rewards, weights or data bring their own names.
 
-    @property
-    def cost(self) -> float:
-        """Rough operations per round."""
-        return 20.0 * (self.n_features + self.n_arms)
+        Returns
+        -------
+        world
 
-    def check_rounds(self, rounds: int) -> None:
-        """Refuse episodes longer than this world lasts."""
-
-    def writer(self, episodes: EpisodeRange, rounds: int) -> Writer:
-        raise NotImplementedError
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> fb.GaussianBandit([0.0, 0.2]).replace(noise=3).noise
+        3.0
+        """
+        stale = {name: None for data in changes for name in self._named_by.get(data, ())}
+        return super().replace(**(stale | changes))
 
     def plot(
         self,
@@ -72,36 +93,110 @@ class Environment(Settings):
         arms: Any = None,
         after: int = 0,
     ) -> "Axes":
-        """Draw each arm's mean reward as a feature runs over `span`, by default its range.
+        """Draw each arm's mean reward against one feature, or as bars if there is none.
 
-        `arms` lists the labels to draw. A world that switches is shown `after` so many rounds.
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+        feature : int
+            The index of the feature.
+        span : (float, float), optional
+            The feature's lowest and highest values. By default, its range.
+        arms : label or list of labels, optional
+            The arms to draw. By default, all.
+        after : int
+            A world that switches is shown as it is after so many rounds.
+
+        Returns
+        -------
+        matplotlib Axes
+
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> fb.ContextualMAB().plot(span=(-3, 3)).get_ylabel()
+        'mean reward'
         """
         from fastbandit.bandits.plots.rewards import plot_rewards
 
-        return plot_rewards(self, ax, feature, span, arms, after)
+        rounds, world = self.schedule(whole_number("after", after, 0) + 1)[-1]
+        when = "" if world is self else f" from round {rounds.start + 1:,}"
+        return plot_rewards(world, self.arms, when, ax, feature, span, arms)
 
+    # For studies
 
-def beyond_single(columns: np.ndarray) -> bool:
-    """Whether a column is so large, small or far from 0 that float32 would blur it."""
-    low, high = columns.min(axis=0), columns.max(axis=0)
-    size, spread = np.maximum(-low, high), high - low
-    tiny = (size > 0) & (size < 1e-9)
-    return bool(np.any((size > 100) | tiny | ((spread > 0) & (spread < size / 100))))
+    def writer(self, episodes: EpisodeRange, rounds: int) -> Writer:
+        """Set up these episodes, each `rounds` long, and give the function that writes them."""
+        raise NotImplementedError
 
+    @property
+    def stride(self) -> int:
+        """The most numbers that a round takes in a tape's `means`."""
+        return self.n_arms
 
-class Table:
-    """A private copy of a user's array, converted at most once to each precision."""
+    @property
+    def cost(self) -> float:
+        """Rough operations per round."""
+        return 20.0 * (self.n_features + self.n_arms)
 
-    def __init__(self, values: np.ndarray) -> None:
-        self.values = np.array(values, np.float64, order="C")
-        self.values.flags.writeable = False
-        self._converted: dict[type, np.ndarray] = {}
+    def state_size(self, rounds: int) -> int:
+        """How many numbers the writer keeps for each episode."""
+        return 0
 
-    def in_precision(self, dtype: type) -> np.ndarray:
-        if dtype not in self._converted:
-            table = self._converted[dtype] = self.values.astype(dtype, copy=False)
-            table.flags.writeable = False
-        return self._converted[dtype]
+    def check_rounds(self, rounds: int) -> None:
+        """Refuse episodes longer than this world lasts."""
 
-    def __reduce__(self) -> tuple:
-        return Table, (self.values,)
+    def schedule(self, rounds: int) -> list[tuple[range, "Environment"]]:
+        """The phases of an episode: the rounds of each, and the world in force in them."""
+        return [(range(rounds), self)]
+
+    def reordered(self, arms: np.ndarray, features: np.ndarray) -> Self:
+        """This world with its arms and features in the order of these indices.
+
+        Only a world that has `labels` or `feature_names` needs it.
+        """
+        raise NotImplementedError
+
+    def chunks(
+        self, episodes: EpisodeRange, rounds: int, most_rounds: int, lengths: Iterator[int]
+    ) -> Iterator[Tape]:
+        """Write the episodes chunk by chunk, each over the last on the same tape.
+
+        `lengths` proposes each chunk's rounds, up to `most_rounds`. No chunk spans two phases.
+        """
+        tape = Tape(self, episodes, most_rounds)
+        for phase, (span, world) in enumerate(self.schedule(rounds)):
+            write = world.writer(dataclasses.replace(episodes, phase=phase), len(span))
+            left = span
+            while left:
+                length = next(lengths)
+                tape.begin(world, left[:length])
+                write(tape, left.start - span.start)
+                yield tape
+                left = left[length:]
+
+    # For pictures
+
+    def formula(self) -> tuple[Callable[[Any], np.ndarray], np.ndarray] | None:
+        """The arms' means as a function of the context, if they are one.
+
+        With it come some contexts that have the range and the mean of this world's.
+        """
+        return None
+
+    def sample(self, most_rounds: int) -> tuple[np.ndarray, np.ndarray]:
+        """Some typical rounds: their contexts, and every arm's mean reward in each."""
+        episode = EpisodeRange(seed=0, first=0, count=1, width=1, dtype=np.float64)
+        tape = next(self.chunks(episode, most_rounds, most_rounds, itertools.repeat(most_rounds)))
+        return tape.contexts(0), tape.expected(0)
+
+    def _freeze(self) -> None:
+        """End a constructor. Kernels trust the sizes that it checked, and studies replay it."""
+        names = (*dir(self), *defaults(type(self)))
+        self._frozen = frozenset(name for name in names if not name.startswith("_"))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._frozen:
+            raise AttributeError(f"a world's {name} cannot change; make a new one, as by replace()")
+        super().__setattr__(name, value)

@@ -7,22 +7,47 @@ from typing import Any
 import numpy as np
 
 from fastbandit.bandits.devices.episodes import EpisodeRange, Purpose
-from fastbandit.bandits.limits import MAX_ARMS, MAX_FEATURES, bounded_array
+from fastbandit.bandits.limits import MAX_ARMS, MAX_FEATURES
 from fastbandit.bandits.worlds.base import Environment, Writer
-from fastbandit.bandits.worlds.tape import Tape
+from fastbandit.bandits.worlds.names import Names, places
+from fastbandit.bandits.worlds.tables import read_table
+from fastbandit.bandits.worlds.tape import Tape, numbers_per_round
 from fastbandit.checks import whole_number
-from fastbandit.kernels.bandits.study.play import LISTED
+from fastbandit.kernels.bandits.study.tape import LISTED
 
 
 class CustomBandit(Environment):
-    """`generate(rng, rounds)` makes one whole episode, from a NumPy generator.
+    """A world that you write in NumPy, for anything that the built-in worlds cannot express.
 
-    It returns the contexts (rounds × features) and every arm's mean reward (rounds × arms); an
-    arm then pays 1 with that probability. For other rewards, return a third array with what each
-    arm pays, and give their `reward_range`: None for any number.
+    Studies of it run in float64 on the CPU. They can be saved, but the function is not, so a
+    loaded study does not replay.
+
+    Parameters
+    ----------
+    generate : callable
+        `generate(rng, rounds)` makes one whole episode, drawing only from the NumPy generator
+        `rng`. It returns the contexts (rounds × features) and every arm's mean reward (rounds ×
+        arms); an arm then pays 1 with that probability. For other rewards, it returns a third
+        array with what each arm pays. If the means and rewards are frames, their columns are
+        matched by name.
+    n_arms, n_features : int
+    reward_range : (float, float) or None
+        The lowest and the highest reward. None allows any number.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastbandit as fb
+    >>> def seasons(rng, rounds):
+    ...     x = rng.random((rounds, 1))
+    ...     season = 0.5 + 0.3 * np.sin(np.arange(rounds) / 50)
+    ...     return x, np.column_stack([x, season])
+    >>> world = fb.CustomBandit(seasons, n_arms=2, n_features=1)
+    >>> fb.simulate(fb.Uniform(), world, rounds=200, episodes=20).final_regret.shape
+    (20, 1)
     """
 
-    needs_double = True  # the scale of its numbers is not known beforehand
+    payout = LISTED
 
     def __init__(
         self,
@@ -41,43 +66,43 @@ class CustomBandit(Environment):
         if not low <= high:
             raise ValueError(f"reward_range must be (lowest, highest), got {reward_range!r}")
         self.reward_range = (float(low), float(high))
-        self._fix()
+        self._freeze()
 
     def describe(self) -> None:
+        """A file cannot hold the function."""
         return None
 
     def state_size(self, rounds: int) -> int:
-        return rounds * (self.n_features + 2 + self.tape_step)
+        return rounds * numbers_per_round(self)
 
     @property
-    def tape_step(self) -> int:
+    def stride(self) -> int:
         return 2 * self.n_arms
 
     def writer(self, episodes: EpisodeRange, rounds: int) -> Writer:
-        generated = [self._episode(rng, rounds) for rng in episodes.generators(Purpose.WORLD)]
+        rngs = episodes.generators(Purpose.WORLD)
+        listings: list[np.ndarray] = []
 
-        def write(tape: Tape, first_round: int, n_rounds: int) -> None:
-            tape.step, tape.payout = self.tape_step, LISTED
-            for part, array in enumerate((tape.rounds, tape.means)):
-                array[-1] = 0.0  # for the spare lanes
-                for index, episode in enumerate(generated):
-                    items = episode[part][first_round : first_round + n_rounds].ravel()
-                    array[index // episodes.width, : len(items), index % episodes.width] = items
+        def write(tape: Tape, first_round: int) -> None:
+            if not first_round:
+                listings[:] = (tape.listing(*self._episode(rng, rounds)) for rng in rngs)
+            tape.write([rows[first_round:][: len(tape.window)] for rows in listings])
 
         return write
 
     def __repr__(self) -> str:
         return f"CustomBandit({self.n_arms:,} arms, {self.n_features:,} features)"
 
-    def _episode(self, rng: np.random.Generator, rounds: int) -> tuple[np.ndarray, np.ndarray]:
-        """The items of a tape's `rounds` and of its `means`."""
+    def _episode(self, rng: np.random.Generator, rounds: int) -> tuple[np.ndarray, ...]:
+        """The contexts, means and rewards of one episode, checked."""
         made = self.generate(rng, rounds)
         if not isinstance(made, tuple | list) or len(made) not in (2, 3):
             raise ValueError("generate must return (contexts, means) or (contexts, means, rewards)")
-        contexts = _checked("contexts", made[0], (rounds, self.n_features))
-        means = _checked("means", made[1], (rounds, self.n_arms))
+        contexts, _ = _checked("contexts", made[0], (rounds, self.n_features))
+        means, arms = _checked("means", made[1], (rounds, self.n_arms))
         if len(made) == 3:
-            rewards = _checked("rewards", made[2], means.shape)
+            rewards, columns = _checked("rewards", made[2], means.shape)
+            rewards = rewards[:, places("the rewards' and means' arms", columns, arms, self.n_arms)]
         elif means.min() < 0 or means.max() > 1:
             raise ValueError("generate gave means outside 0 to 1; return the rewards too")
         else:
@@ -85,13 +110,11 @@ class CustomBandit(Environment):
         low, high = self.reward_range
         if rewards.min() < low or rewards.max() > high:
             raise ValueError(f"generate gave rewards outside reward_range, {low:g} to {high:g}")
-        return np.column_stack([contexts, np.zeros(rounds), means.max(axis=1)]), np.hstack(
-            [means, rewards]
-        )
+        return contexts, means, rewards
 
 
-def _checked(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
-    array = bounded_array(f"the {name} from generate", values, 2)
+def _checked(name: str, values: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, Names]:
+    array, _, columns = read_table(f"the {name} from generate", values, 2)
     if array.shape != shape:
         raise ValueError(f"the {name} from generate have shape {array.shape}, not {shape}")
-    return array
+    return array, columns

@@ -2,83 +2,116 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from fastbandit.bandits.devices.episodes import EpisodeRange, Purpose
-from fastbandit.bandits.limits import MAX_ARMS, bounded_array
-from fastbandit.bandits.worlds.base import Environment, Table, Writer, beyond_single
+from fastbandit.bandits.limits import MAX_ARMS
+from fastbandit.bandits.worlds import precision
+from fastbandit.bandits.worlds.base import Environment, Writer
+from fastbandit.bandits.worlds.names import Names, given_names, picked
+from fastbandit.bandits.worlds.tables import Table, read_table, unpacked
 from fastbandit.bandits.worlds.tape import Tape
 from fastbandit.checks import flag, whole_number
-from fastbandit.kernels.bandits.study.play import WITH_NOISE
-from fastbandit.kernels.bandits.study.worlds import dataset_world
+from fastbandit.kernels.bandits.study.tape import WITH_NOISE
+from fastbandit.kernels.bandits.study.worlds import dataset
 from fastbandit.memory import require_memory
 
 
 class DatasetBandit(Environment):
-    """Each round shows a row of `X`, as given.
+    """A data set as a world, to compare policies on real contexts. Each round shows one row.
 
     Parameters
     ----------
-    X : rows × features. A sparse matrix is made dense.
-    y : each row's class: there is an arm per class, in sorted order, which pays 1 when right.
-        Or rows × arms, with each arm's reward.
-    replace : draw rows with replacement. Otherwise an episode is one shuffled pass.
-    labels : names for the arms, in place of the classes or the columns of `y`.
+    X : array, frame or sparse matrix, rows × features
+        The contexts, which are used as given. A sparse matrix is made dense.
+    y : array, series or frame
+        Each row's class: there is an arm for each class, in sorted order, which pays 1 when it is
+        right. Or rows × arms, with each arm's reward. Rows are paired with those of `X` in order.
+    replace : bool
+        Whether rows are drawn with replacement. If not, an episode is one shuffled pass.
+    labels : list, optional
+        Names for the arms, in place of the classes or the columns of `y`.
+    feature_names : list, optional
+        Names for the features, in place of the columns of `X`.
+
+    Examples
+    --------
+    >>> import fastbandit as fb
+    >>> world = fb.DatasetBandit([[0.1], [0.9], [0.2], [0.8]], ["low", "high", "low", "high"])
+    >>> world.arms
+    ['high', 'low']
+    >>> study = fb.simulate([fb.ThompsonSamplingLR(), fb.Uniform()], world, 200, episodes=20)
+    >>> study.summary()["regret"].idxmin()
+    'ThompsonSamplingLR'
     """
 
     compiled = True
+    payout = WITH_NOISE  # the noise is 0: a row's rewards are its means
+    _named_by: ClassVar = {"X": ("feature_names",), "y": ("labels",)}
 
     def __init__(
-        self, X: Any, y: Any, *, replace: bool = True, labels: Sequence[Hashable] | None = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        replace: bool = True,
+        labels: Sequence[Hashable] | None = None,
+        feature_names: Sequence[Hashable] | None = None,
     ) -> None:
         if hasattr(X, "toarray"):  # sparse, as from a one-hot encoder
             require_memory(20 * math.prod(X.shape), "a dense copy of X", "use fewer features")
             X = X.toarray()
-        contexts = bounded_array("X", X, 2)
+        contexts, _, columns = read_table("X", X, 2)
         n_rows = whole_number("the number of rows in X", len(contexts), 1, 2**30)
         self.with_replacement = flag("replace", replace)
-        self.labelled = np.ndim(y) == 1
-        if self.labelled:
-            self._arms, indices = _classes(y)
-            outcomes, self.reward_range = indices[:, None], (0.0, 1.0)
-        else:
-            if np.ndim(y) == 2 and np.shape(y)[1] < 2:
-                raise ValueError(
-                    "a 2-D y needs a column for each of two or more arms; classes are 1-D"
-                )
-            outcomes = bounded_array("y", y, 1, 2)
-            self._arms = list(getattr(y, "columns", range(outcomes.shape[1])))
+        self._has_classes = np.ndim(y) == 1
+        outcomes, arms = _classes(y) if self._has_classes else _rewards(y)
         if len(outcomes) != n_rows:
             raise ValueError(f"X has {n_rows:,} rows and y has {len(outcomes):,}")
-        self.n_arms = whole_number("the number of arms", len(self._arms), 1, MAX_ARMS)
-        if labels is not None:
-            self._arms = list(labels)
-            if len(self._arms) != self.n_arms:
-                raise ValueError(f"there are {len(self._arms)} labels for {self.n_arms} arms")
+        n_arms = len(arms) if arms else outcomes.shape[1]
+        self.n_arms = whole_number("the number of arms", n_arms, 1, MAX_ARMS)
         self.n_features = contexts.shape[1]
-        self.needs_double = beyond_single(contexts)
-        if not self.labelled:
-            self.reward_range = (float(outcomes.min()), float(outcomes.max()))
-            gap, size = np.ptp(outcomes, axis=1).max(), np.abs(outcomes).max()
-            close = bool(0 < gap < size / 100)
-            self.needs_double |= close or beyond_single(outcomes.reshape(-1, 1))
+        self.labels = given_names("labels", labels, self.n_arms, arms)
+        self.feature_names = given_names("feature_names", feature_names, self.n_features, columns)
+        rewards = np.array([[0.0, 1.0]]) if self._has_classes else outcomes
+        self.reward_range = (float(rewards.min()), float(rewards.max()))
+        if not precision.blurs_contexts(contexts):
+            self.float32_rounds = _float32_rounds(rewards)
         self._contexts, self._outcomes = Table(contexts), Table(outcomes)
-        self._fix()
+        self._freeze()
 
     @property
     def X(self) -> np.ndarray:
+        """The contexts, as a read-only array."""
         return self._contexts.values
 
     def get_params(self) -> dict[str, Any]:
         outcomes = self._outcomes.values
-        y = outcomes[:, 0] if self.labelled else outcomes
-        return {"X": self.X, "y": y, "replace": self.with_replacement, "labels": self._arms}
+        return {
+            "X": self.X,
+            "y": outcomes[:, 0] if self._has_classes else outcomes,
+            "replace": self.with_replacement,
+            "labels": self.labels,
+            "feature_names": self.feature_names,
+        }
 
-    @property
-    def arms(self) -> Sequence[Hashable]:
-        return self._arms
+    def reordered(self, arms: np.ndarray, features: np.ndarray) -> Self:
+        outcomes = self._outcomes.values
+        return self.replace(
+            X=self.X[:, features],
+            y=arms.argsort()[outcomes[:, 0].astype(int)]
+            if self._has_classes
+            else outcomes[:, arms],
+            labels=picked(self.labels, arms),
+            feature_names=picked(self.feature_names, features),
+        )
+
+    def sample(self, most_rounds: int) -> tuple[np.ndarray, np.ndarray]:
+        if self.with_replacement:
+            return self.replace(replace=False).sample(most_rounds)
+        return super().sample(min(most_rounds, len(self.X)))
 
     def check_rounds(self, rounds: int) -> None:
         if not self.with_replacement and rounds > len(self.X):
@@ -87,18 +120,17 @@ class DatasetBandit(Environment):
             )
 
     def writer(self, episodes: EpisodeRange, rounds: int) -> Writer:
-        kernel, words = episodes.kernel(dataset_world), episodes.streams(Purpose.WORLD)
+        kernel, words = episodes.kernel(dataset.writer), episodes.streams(Purpose.WORLD)
         tables = (table.in_precision(episodes.dtype) for table in (self._contexts, self._outcomes))
         world = (
             *map(episodes.device.put, tables),
-            self.labelled,
+            self._has_classes,
             self.n_arms,
             self.with_replacement,
         )
 
-        def write(tape: Tape, first_round: int, n_rounds: int) -> None:
-            tape.step, tape.payout = self.tape_step, WITH_NOISE  # of 0
-            kernel(tape.rounds, tape.means, words, first_round, n_rounds, *world)
+        def write(tape: Tape, first_round: int) -> None:
+            kernel(tape.rounds, tape.means, words, first_round, len(tape.window), *world)
 
         return write
 
@@ -107,10 +139,12 @@ class DatasetBandit(Environment):
         return f"DatasetBandit({rows:,} rows, {self.n_features:,} features, {self.n_arms:,} arms)"
 
 
-def _classes(y: Any) -> tuple[list[Hashable], np.ndarray]:
+def _classes(y: Any) -> tuple[np.ndarray, Names]:
+    """Each row's class as a column of indices, and the classes."""
     import pandas as pd
 
-    indices, classes = pd.factorize(pd.Series(y), sort=True)
+    column = y if isinstance(y, pd.Series) else pd.Series(unpacked(y)[0])  # categories keep order
+    indices, classes = pd.factorize(column, sort=True)
     if (indices < 0).any():
         raise ValueError(f"y has no class (NaN or None) in row {indices.argmin()}")
     if classes.dtype.kind == "f" and not np.all(
@@ -119,4 +153,21 @@ def _classes(y: Any) -> tuple[list[Hashable], np.ndarray]:
         raise ValueError(
             "y is continuous or infinite; give classes, or a column of rewards per arm"
         )
-    return classes.tolist(), indices
+    return indices[:, None], tuple(classes.tolist())
+
+
+def _rewards(y: Any) -> tuple[np.ndarray, Names]:
+    if np.ndim(y) == 2 and np.shape(y)[1] < 2:
+        raise ValueError("a 2-D y needs a column for each of two or more arms; classes are 1-D")
+    rewards, _, arms = read_table("y", y, 1, 2)
+    return rewards, arms
+
+
+def _float32_rounds(rewards: np.ndarray) -> float:
+    """For a table of rewards, rows × arms."""
+    # A fraction that recurs is rounded the same way each time, which no noise averages out.
+    inexact = bool((rewards != rewards.round()).any())
+    if inexact or precision.blurs_gap(np.ptp(rewards, axis=1).max(), np.abs(rewards).max()):
+        return 0.0
+    sizes = np.maximum(np.abs(rewards.mean(axis=0)), 1.0)
+    return precision.float32_rounds(sizes, np.maximum(rewards.std(axis=0), precision.COIN_NOISE))

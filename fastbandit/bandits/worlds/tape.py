@@ -1,41 +1,99 @@
-"""What a world shows in a run of rounds; `kernels.bandits.play` describes the layout."""
+"""A chunk of rounds in a device's memory. `kernels.bandits.study.tape` lays it out."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fastbandit.bandits.devices.cpu import Buffer
 from fastbandit.bandits.devices.episodes import EpisodeRange
-from fastbandit.kernels.bandits.study import play
+from fastbandit.kernels.bandits.study import tape as layout
+
+if TYPE_CHECKING:
+    from fastbandit.bandits.worlds.base import Environment
+
+
+def numbers_per_round(world: "Environment") -> int:
+    """The room that one round of one episode takes on a tape."""
+    return layout.round_size(world.n_features) + world.stride + layout.CHOICE_SIZE
 
 
 class Tape:
-    """A writer fills `rounds` and `means`, and says how to read them in `step` and `payout`."""
+    """All that a world does in the rounds of `window`, and what the last policy chose in them.
 
-    def __init__(
-        self, episodes: EpisodeRange, chunk: int, n_features: int, n_arms: int, step: int
-    ) -> None:
-        """`step` is the most numbers that any round takes in `means`."""
-        self.episodes, self.n_features, self.n_arms = episodes, n_features, n_arms
-        self.rounds = episodes.empty(chunk * (n_features + 2))
-        self.means = episodes.empty(max(chunk * step, n_arms))
-        self.step, self.payout = step, play.BY_CHANCE
+    Kernels take the three arrays. The methods are for Python code, and deal with one episode, in
+    arrays that have a row for each round.
+    """
 
-    def read(self, episode: int, n_rounds: int) -> tuple[np.ndarray, np.ndarray]:
-        """Views of one episode's contexts, and of every arm's means, a row a round."""
-        rounds = self._rows(self.rounds, episode, n_rounds, self.n_features + 2)
-        means = self._rows(self.means, episode, n_rounds, self.step)
-        return rounds[:, : self.n_features], means[:, : self.n_arms]
+    def __init__(self, world: "Environment", episodes: EpisodeRange, most_rounds: int) -> None:
+        self.episodes, self.n_features, self.n_arms = episodes, world.n_features, world.n_arms
+        self._round_size = layout.round_size(world.n_features)
+        self.rounds = episodes.empty(most_rounds * self._round_size)
+        self.means = episodes.empty(max(most_rounds * world.stride, world.n_arms))
+        self.choices = episodes.empty(most_rounds * layout.CHOICE_SIZE)
+        self.begin(world, range(0))
 
-    def rewards(self, episode: int, n_rounds: int) -> np.ndarray:
+    def begin(self, world: "Environment", window: range) -> None:
+        """Get ready for `world` to write these rounds, which are counted from 0."""
+        self.window, self._stride, self._payout = window, world.stride, world.payout
+
+    @property
+    def format(self) -> layout.Format:
+        return self.n_features, self._stride, self._payout
+
+    # The world's side
+
+    def contexts(self, episode: int) -> np.ndarray:
+        return self._rows(self.rounds, episode, self._round_size)[:, : self.n_features]
+
+    def expected(self, episode: int) -> np.ndarray:
+        """Every arm's mean reward."""
+        if self._stride:
+            return self._rows(self.means, episode, self._stride)[:, : self.n_arms]
+        means = self._items(self.means, episode)[: self.n_arms]
+        return np.broadcast_to(means, (len(self.window), self.n_arms))
+
+    def rewards(self, episode: int) -> np.ndarray:
         """What every arm would pay."""
-        means = self._rows(self.means, episode, n_rounds, self.step)
-        if self.payout == play.LISTED:
-            return means[:, self.n_arms :]
-        luck = self._rows(self.rounds, episode, n_rounds, self.n_features + 2)[:, -2:-1]
-        return luck < means if self.payout == play.BY_CHANCE else means + luck
+        if self._payout == layout.LISTED:
+            return self._rows(self.means, episode, self._stride)[:, self.n_arms :]
+        rounds = self._rows(self.rounds, episode, self._round_size)
+        draws, means = rounds[:, self.n_features + layout.DRAW, None], self.expected(episode)
+        return draws < means if self._payout == layout.BY_CHANCE else means + draws
 
-    def _rows(self, buffer: Buffer, episode: int, n_rounds: int, step: int) -> np.ndarray:
+    def listing(self, contexts: np.ndarray, means: np.ndarray, rewards: np.ndarray) -> np.ndarray:
+        """Any number of rounds whose payout is LISTED, in the form that `write` takes."""
+        ends = np.zeros((len(means), self._round_size - self.n_features))
+        ends[:, layout.BEST_MEAN] = means.max(axis=1)
+        return np.hstack([contexts, ends, means, rewards])
+
+    def write(self, listings: list[np.ndarray]) -> None:
+        """Fill the window of each episode with rows of a `listing`. Only on the CPU."""
+        self.rounds[-1] = self.means[-1] = 0.0  # for the spare lanes
+        size = self._round_size
+        for episode, rows in enumerate(listings):
+            self._rows(self.rounds, episode, size)[:] = rows[:, :size]
+            self._rows(self.means, episode, self._stride)[:] = rows[:, size:]
+
+    # The policy's side
+
+    def played(self, episode: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The arms that were chosen, their regrets and their rewards."""
+        columns = self._rows(self.choices, episode, layout.CHOICE_SIZE).T
+        return columns[layout.ARM], columns[layout.REGRET], columns[layout.REWARD]
+
+    def record(self, arms: list[list[int]], rows: slice) -> None:
+        """Note the arms that each episode played in some rows of the window. Only on the CPU."""
+        block, lane = divmod(len(arms), self.episodes.width)
+        self.choices[block:, :, lane:] = 0.0  # the spare lanes are tallied too
+        for episode, own in enumerate(arms):
+            played, regrets, rewards = (column[rows] for column in self.played(episode))
+            chosen, means = (np.arange(len(own)), own), self.expected(episode)[rows]
+            played[:], regrets[:] = own, means.max(axis=1) - means[chosen]
+            rewards[:] = self.rewards(episode)[rows][chosen]
+
+    def _items(self, buffer: Buffer, episode: int) -> np.ndarray:
         block, lane = divmod(episode, self.episodes.width)
-        numbers = self.episodes.device.get(buffer)[block, :, lane]
-        if not step:
-            return np.broadcast_to(numbers[: self.n_arms], (n_rounds, self.n_arms))
-        return numbers[: n_rounds * step].reshape(n_rounds, step)
+        return self.episodes.device.get(buffer)[block, :, lane]
+
+    def _rows(self, buffer: Buffer, episode: int, size: int) -> np.ndarray:
+        return self._items(buffer, episode)[: len(self.window) * size].reshape(-1, size)

@@ -46,6 +46,7 @@ def kernels_of(tmp_path_factory):
         empty = staticmethod(np.zeros)
         wait = staticmethod(lambda: None)
         total_memory = staticmethod(lambda: 2**33)
+        resident_threads = staticmethod(lambda: 2**16)
 
     def kernels_of(name):
         launched.clear()

@@ -8,7 +8,7 @@ import pytest
 from scipy.special import kl_div, ndtr
 
 import fastbandit as fb
-from fastbandit.bandits.devices.cpu import open_gpu
+from fastbandit.bandits.devices.lookup import open_gpu
 from fastbandit.bandits.study import plan
 from tests.bandits.devices.cuda_cases import CASES, run
 
@@ -21,7 +21,7 @@ on_hardware = pytest.mark.skipif(SIMULATED, reason="too long for the simulator")
 
 
 @pytest.fixture(autouse=True)
-def card():
+def gpu():
     try:
         return open_gpu()
     except OSError as error:
@@ -41,9 +41,9 @@ def assert_same_results(first, second):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_study_and_replay_agree_with_the_cpu(name):
-    on_card, on_cpu = run(name, ROUNDS, EPISODES), run(name, ROUNDS, EPISODES, "cpu")
-    assert_same_results(on_card, on_cpu)
-    replayed, expected = on_card.episode(name, EPISODES - 1), on_cpu.episode(name, EPISODES - 1)
+    on_gpu, on_cpu = run(name, ROUNDS, EPISODES), run(name, ROUNDS, EPISODES, "cpu")
+    assert_same_results(on_gpu, on_cpu)
+    replayed, expected = on_gpu.episode(name, EPISODES - 1), on_cpu.episode(name, EPISODES - 1)
     np.testing.assert_array_equal(replayed.arms, expected.arms)
     np.testing.assert_allclose(replayed.posteriors.mean, expected.posteriors.mean, 1e-3, 1e-4)
 
@@ -55,20 +55,20 @@ def test_seed_decides_every_bit():
         assert not getattr(first, table).equals(getattr(other, table))
 
 
-def test_small_card_plays_the_same_episodes_in_pieces(card, monkeypatch):
+def test_small_gpu_plays_the_same_episodes_in_pieces(gpu, monkeypatch):
     whole = run("beta", 8, 70)
-    monkeypatch.setattr(type(card), "total_memory", lambda self: 60_000)
+    monkeypatch.setattr(type(gpu), "total_memory", lambda self: 60_000)
     monkeypatch.setattr("fastbandit.bandits.devices.gpu._MOST_SLOTS", 5)
     pieces = run("beta", 8, 70)
-    (group,) = plan.groups(pieces._spec)
+    (group,) = plan.groups(pieces._spec, pieces._policies)
     assert group.episodes < 70 and group.chunk < 8
     assert pieces.final_regret.equals(whole.final_regret)
     assert_same_results(pieces, whole)
     assert_same_results(pieces, run("beta", 8, 70, "cpu"))
 
 
-def test_study_too_large_for_the_card_is_refused(card, monkeypatch):
-    monkeypatch.setattr(type(card), "total_memory", lambda self: 1000)
+def test_study_too_large_for_the_gpu_is_refused(gpu, monkeypatch):
+    monkeypatch.setattr(type(gpu), "total_memory", lambda self: 1000)
     with pytest.raises(MemoryError, match="the GPU has"):
         run("beta", ROUNDS, EPISODES)
 
@@ -78,7 +78,7 @@ def test_progress_reaches_the_end(capsys):
     assert "100%" in capsys.readouterr().err
 
 
-def test_interrupt_stops_between_launches_and_leaves_the_card_usable(card, monkeypatch):
+def test_interrupt_stops_between_launches_and_leaves_the_gpu_usable(gpu, monkeypatch):
     before = run("beta", ROUNDS, EPISODES)
     waits = []
 
@@ -87,7 +87,7 @@ def test_interrupt_stops_between_launches_and_leaves_the_card_usable(card, monke
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(type(card), "wait", interrupt)
+        patch.setattr(type(gpu), "wait", interrupt)
         run("square", ROUNDS, EPISODES)  # its world switches, so it takes several launches
     assert len(waits) == 1
     assert run("beta", ROUNDS, EPISODES).final_regret.equals(before.final_regret)

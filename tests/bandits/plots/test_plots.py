@@ -82,7 +82,7 @@ def test_regret_is_the_mean_within_its_interval(study):
     assert study.plot(ax=given) is given
     assert not pyplot.get_fignums()
     for name, line, band in zip(study.names, given.lines, given.collections, strict=True):
-        np.testing.assert_allclose(line.get_ydata(), [0, *study.regret[name]])
+        np.testing.assert_allclose(line.get_ydata(), study.regret[name])
         np.testing.assert_allclose(band_at(band, 100), study.summary().loc[name, ["low", "high"]])
 
 

@@ -17,6 +17,7 @@ from scipy import stats
 
 import fastbandit as fb
 from fastbandit.bandits.study import plan
+from fastbandit.bandits.study.prepare import prepare
 from fastbandit.bandits.study.spec import StudySpec
 
 POLICIES = {"thompson": fb.ThompsonSamplingLR(), "greedy": fb.EGreedyLR(), "beta": fb.BetaTS()}
@@ -95,6 +96,7 @@ def test_every_figure_follows_from_the_episodes(monkeypatch):
 def test_long_horizons_are_thinned_and_end_at_the_last_round():
     study = fb.simulate(fb.UCB1(), WORLD, 54_321, 3)
     assert len(study.regret) <= 1000
+    assert study.regret.index[:12].tolist() == [*range(1, 10), 10, 20, 30]
     assert study.regret.index[-1] == study.regret_quantile(0.5).index[-1] == 54_321
     assert study.regret.iloc[-1].item() == pytest.approx(study.final_regret.mean().item())
 
@@ -199,14 +201,15 @@ def test_a_second_process_compiles_nothing_until_a_kernel_changes(tmp_path):
 @pytest.mark.parametrize(("n_policies", "episodes"), [(1, 2), (1, 16), (1, 32), (3, 1), (8, 5)])
 def test_a_few_long_episodes_make_several_tasks(n_policies, episodes):
     policies = fb.sweep(fb.ThompsonSamplingLR, alpha=range(n_policies))
-    spec = StudySpec.checked(policies, WORLD, 10**7, episodes, 0, 1)
-    assert sum(len(list(group.episode_ranges(spec))) for group in plan.groups(spec)) >= 2
+    spec = StudySpec.checked(WORLD, 10**7, episodes)
+    groups = plan.groups(spec, prepare(policies, spec))
+    assert sum(len(list(group.episode_ranges(spec))) for group in groups) >= 2
 
 
 def test_calls_shorten_when_they_take_long(monkeypatch):
     now = [0.0]
     monkeypatch.setattr(plan, "time", SimpleNamespace(perf_counter=lambda: now[0]))
-    lengths, given = plan.Group((), 8, 1, 6400, 0, one_lane=True).lengths(), []
+    lengths, given = plan.Group({}, 8, 1, 6400, 0, one_lane=True).lengths(), []
     for seconds_a_round in [1e-6] * 6 + [1e-3] * 2:
         given.append(next(lengths))
         now[0] += given[-1] * seconds_a_round

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 from numba import cuda as _cuda
-from numba.core import types
 
-from fastbandit.kernels.bandits.study.play import write_moments
-from fastbandit.kernels.compiler import vector
+from fastbandit.kernels.bandits.study.tally import write_moments
+from fastbandit.kernels.compiler import hooks
 from fastbandit.kernels.jit import inline, kernel
 from fastbandit.kernels.lanes import flat
 
@@ -25,7 +24,7 @@ def entry(on_cpu: Any) -> Any:
     step = inline(getattr(on_cpu, "py_func", on_cpu))
 
     def run_thread(start: int, stop: int, arguments: tuple) -> None:
-        _compile_as_written()
+        hooks.compile_as_written()
         index = start + cuda.grid(1)
         if index < stop:
             step(index, index + 1, *arguments)
@@ -36,22 +35,9 @@ def entry(on_cpu: Any) -> Any:
     run_thread.__qualname__ = f"thread_{step.__qualname__}"
     cache = step is not on_cpu and on_cpu.stats.cache_path is not None
     # Without link-time optimisation, the PTX that the tests read is the code that runs.
-    return cuda.jit(run_thread, lto=False, cache=cache)
-
-
-def _compile_as_written() -> None:
-    """Set two options of the calling kernel that `cuda.jit` does not offer."""
-
-
-def _emit_options(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    # Unrolling loops over a few arms or features nearly doubles the registers of each thread.
-    builder.function.attributes.add("optsize")
-    # Fusing products with sums at will would let the bits change from one compilation to the next.
-    context.active_code_library._nvvm_options["fma"] = False
-    return context.get_dummy_value()
-
-
-vector.define(_compile_as_written, lambda: types.none, _emit_options)
+    compiled = cuda.jit(run_thread, lto=False, cache=cache)
+    hooks.guard_cache(compiled)
+    return compiled
 
 
 @kernel
@@ -68,32 +54,33 @@ def fill(start: int, stop: int, array: np.ndarray, row: np.ndarray, n_threads: i
 
 @kernel
 def sum_slots(start: int, stop: int, curves: np.ndarray, count: int, sums: np.ndarray) -> None:
-    """Sum deviations from the first episode, and their squares, into 2 × marks × slots."""
+    """Sum deviations from the first episode, and their squares, into 2 × points × slots."""
     width, n_slots = curves.shape[2], sums.shape[2]
     for index in range(start, stop):
-        mark, slot = index // n_slots, index % n_slots
-        pivot = curves[0, mark, 0]
+        point, slot = index // n_slots, index % n_slots
+        pivot = curves[0, point, 0]
         deviations = squares = 0.0
         for episode in range(slot, count, n_slots):
-            deviation = curves[episode // width, mark, episode % width] - pivot
+            deviation = curves[episode // width, point, episode % width] - pivot
             deviations += deviation
             squares += deviation * deviation
-        sums[0, mark, slot], sums[1, mark, slot] = deviations, squares
+        sums[0, point, slot], sums[1, point, slot] = deviations, squares
 
 
 @kernel
-def sum_marks(
+def sum_points(
     start: int,
     stop: int,
     curves: np.ndarray,
     count: int,
     sums: np.ndarray,
     moments: np.ndarray,
-    first_mark: int,
+    first_point: int,
 ) -> None:
-    for mark in range(start, stop):
+    """Add up the slots of `sum_slots`, and overwrite `moments` from column `first_point` on."""
+    for point in range(start, stop):
         deviations = squares = 0.0
         for slot in range(sums.shape[2]):
-            deviations += sums[0, mark, slot]
-            squares += sums[1, mark, slot]
-        write_moments(moments, first_mark + mark, count, curves[0, mark, 0], deviations, squares)
+            deviations += sums[0, point, slot]
+            squares += sums[1, point, slot]
+        write_moments(moments, first_point + point, count, curves[0, point, 0], deviations, squares)

@@ -1,0 +1,89 @@
+"""Spreads a study's tasks over threads or a cluster, and gathers their results."""
+
+import math
+import threading
+from collections.abc import Callable
+from multiprocessing.pool import ThreadPool
+from typing import Any
+
+import joblib
+
+from fastbandit.bandits.devices.episodes import EpisodeRange
+from fastbandit.bandits.devices.lookup import open_gpu
+from fastbandit.bandits.study import plan
+from fastbandit.bandits.study.outcome import Outcome
+from fastbandit.bandits.study.run import run_task
+from fastbandit.bandits.study.spec import StudySpec
+from fastbandit.memory import require_memory
+from fastbandit.progress import progress_bar
+
+
+def run_study(
+    spec: StudySpec, policies: plan.Policies, n_jobs: int | None, progress: bool | None
+) -> dict[str, Outcome]:
+    # Per policy: its outcome, and room to summarise it.
+    n_numbers = sum(map(math.prod, Outcome.shapes(spec)))
+    result_bytes = len(policies) * (8 * n_numbers + 16 * spec.episodes)
+    remedy = "use fewer episodes, policies, arms or features"
+    require_memory(result_bytes, "this study", remedy)
+    groups = plan.groups(spec, policies)
+    task_bytes = max(group.n_bytes for group in groups)
+    if spec.device == "cuda":
+        open_gpu().require_memory(task_bytes)
+        parallel = joblib.Parallel(1, backend="sequential", return_as="generator")
+    else:
+        spare = require_memory(result_bytes + task_bytes, "this study", remedy)
+        n_tasks = sum(-(-spec.episodes // group.episodes) for group in groups)
+        n_jobs = min(joblib.effective_n_jobs(n_jobs), n_tasks, 1 + spare // (2 * task_bytes))
+        parallel = joblib.Parallel(n_jobs, prefer="threads", return_as="generator")
+
+    outcomes = {name: Outcome.blank(spec) for name in policies}
+    total = len(policies) * spec.episodes * spec.rounds
+    with progress_bar(total, progress, "simulating", " rounds") as bar:
+        monitor = _Monitor(bar.update)
+        calls = (
+            joblib.delayed(monitor.run)(spec, group, episodes)
+            for group in groups
+            for episodes in group.episode_ranges(spec)
+        )
+        try:
+            for first, parts, unreported in parallel(calls):
+                monitor.advance(unreported)
+                for name, part in parts.items():
+                    outcomes[name].include(first, part)
+        finally:
+            monitor.stopped = True
+    return outcomes
+
+
+class _Monitor:
+    """Tasks report progress here, and so learn when their study has been interrupted."""
+
+    def __init__(self, report: Callable[[int], Any] | None = None) -> None:
+        self.report, self.lock, self.stopped = report, threading.Lock(), False
+
+    def __reduce__(self) -> tuple:
+        return _Monitor, ()  # a task in another process has no one to report to
+
+    def advance(self, n_rounds: int) -> None:
+        if self.stopped:
+            raise InterruptedError("the study was stopped")
+        if self.report:
+            with self.lock:
+                self.report(n_rounds)
+
+    def run(
+        self, spec: StudySpec, group: plan.Group, episodes: EpisodeRange
+    ) -> tuple[int, dict[str, Outcome], int]:
+        """Run a task. Give its first episode, its outcomes, and the rounds that went unreported."""
+        task = spec, group, episodes, self.advance
+        if group.long_calls and threading.current_thread() is threading.main_thread():
+            with ThreadPool(1) as pool:  # only the main thread hears Ctrl-C, and not in a kernel
+                result = pool.apply(run_task, task)
+        else:
+            result = run_task(*task)
+        return (
+            episodes.first,
+            result,
+            0 if self.report else len(group.policies) * episodes.count * spec.rounds,
+        )

@@ -1,0 +1,1 @@
+"""Each file writes the tape for one kind of world."""
