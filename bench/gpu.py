@@ -15,7 +15,10 @@ from fastbandit.bandits.devices.lookup import open_gpu
 from fastbandit.bandits.worlds.tape import numbers_per_round
 
 HEADER = ["arms × features", "fastbandit, rounds/s", "JAX, rounds/s", "speed-up", "of bandwidth"]
-SHAPES, COVARIANCES = [(2, 1), (10, 10)], ["diagonal", "full"]
+BATCH_HEADER = ["arms × features", "batch", "rounds/s", "cost over streaming"]
+COVARIANCES, BATCH_SIZES = ["diagonal", "full"], [10, 100, 1000]
+# Arms and features, and the share of the episodes that is played: wide rounds take long.
+SHAPES = {(2, 1): 1, (10, 10): 1, (5, 50): 1 / 4, (10, 100): 1 / 8}
 JAX_PIECES = [1, 8, 64]  # JAX is timed with its episodes in so many batches, and the best counts
 TARGET = 2.0
 
@@ -37,7 +40,7 @@ def main():
 
     # The clock is in kHz, and memory moves data on both of its edges.
     bandwidth = 2e3 * device.MEMORY_CLOCK_RATE * device.GLOBAL_MEMORY_BUS_WIDTH / 8
-    rows, missed = [], []
+    rows, batch_rows, missed = [], [], []
     for shape in SHAPES:
         for covariance in COVARIANCES:
             work = "{} × {}, {}".format(*shape, covariance)
@@ -47,9 +50,12 @@ def main():
             rows.append([work, f"{ours:.3g}", f"{theirs:.3g}", f"{ours / theirs:.2f}×", share])
             if ours < TARGET * theirs:
                 missed.append(work)
+            for size in (size for size in BATCH_SIZES if size <= options.rounds):
+                speed, _ = time_study(*problem_of(shape, covariance, options)[:4], batch_size=size)
+                batch_rows.append([work, f"{size:,}", f"{speed:.3g}", f"{ours / speed:.2f}×"])
     print(f"{device.name}, {bandwidth / 1e9:,.0f} GB/s")
-    print(f"{options.episodes:,} episodes of {options.rounds:,} rounds\n")
-    print(publish.markdown(HEADER, rows))
+    print(f"{options.episodes:,} episodes of {options.rounds:,} rounds; fewer if wide\n")
+    print(publish.markdown(HEADER, rows), publish.markdown(BATCH_HEADER, batch_rows), sep="\n\n")
     if missed:
         print(f"\nShort of {TARGET:g}× JAX: {'; '.join(missed)}")
 
@@ -77,17 +83,27 @@ def jax_on_gpu():
     return jax_baselines
 
 
+def problem_of(shape, covariance, options):
+    """The policy, the world, the rounds and the episodes; and the policy's settings."""
+    settings = {"alpha": 1.0, "covariance": covariance, "fit_intercept": shape != (2, 1)}
+    policy = fb.ThompsonSamplingLR(approximation="laplace", **settings)
+    episodes = math.ceil(options.episodes * SHAPES[shape])
+    return policy, fb.ContextualMAB.random(*shape), options.rounds, episodes, settings
+
+
+def time_study(policy, env, rounds, episodes, **options):
+    """Rounds per second, and the study."""
+    options |= {"device": "cuda", "progress": False}
+    seconds, study = fastest(lambda: fb.simulate(policy, env, rounds, episodes, **options))
+    return rounds * episodes / seconds, study
+
+
 def race(baselines, shape, covariance, options):
     """Our rounds per second, JAX's, and the bytes that one of our rounds reads and writes."""
     import jax
 
-    rounds, episodes = options.rounds, options.episodes
-    settings = {"alpha": 1.0, "covariance": covariance, "fit_intercept": shape != (2, 1)}
-    policy = fb.ThompsonSamplingLR(approximation="laplace", **settings)
-    env = fb.ContextualMAB.random(*shape)
-    ours, study = fastest(
-        lambda: fb.simulate(policy, env, rounds, episodes, device="cuda", progress=False)
-    )
+    policy, env, rounds, episodes, settings = problem_of(shape, covariance, options)
+    ours, study = time_study(policy, env, rounds, episodes)
 
     problem = (batched.LogisticWorld(*shape), batched.Thompson(**settings), rounds, episodes)
     results = []
@@ -107,7 +123,7 @@ def race(baselines, shape, covariance, options):
     mean, error = study.regret.iloc[-1, 0], study.regret_error.iloc[-1, 0]
     if abs(mean - regret.mean(dtype=float)) > 6 * error + 0.01 * mean:
         sys.exit(f"Mean regret is {mean:.3f} here and {regret.mean():.3f} in JAX.")
-    return rounds * episodes / ours, rounds * episodes / theirs, round_bytes(policy, env)
+    return ours, rounds * episodes / theirs, round_bytes(policy, env)
 
 
 def fastest(run):
