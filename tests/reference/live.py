@@ -15,13 +15,16 @@ def argmax_chances(distributions):
 
 
 def off_policy_values(chances, arms, rewards, propensities, predictions):
-    """`chances` and `predictions` are rows × arms."""
-    rows = np.arange(len(arms))
-    weights = chances[rows, arms] / propensities
-    corrections = weights * (rewards - predictions[rows, arms])
+    """`chances` and `predictions` are rows × arms. The others may be rows × k, for rankings."""
+    weights, earned, corrections = [], [], []
+    for row, shown in enumerate(zip(arms, rewards, propensities, strict=True)):
+        for arm, reward, propensity in zip(*map(np.atleast_1d, shown), strict=True):
+            weights.append(chances[row, arm] / propensity)
+            earned.append(weights[-1] * reward)
+            corrections.append(weights[-1] * (reward - predictions[row, arm]))
     return {
-        "ips": np.mean(weights * rewards),
-        "snips": np.sum(weights * rewards) / np.sum(weights),
-        "dr": np.mean(np.sum(chances * predictions, axis=1) + corrections),
-        "effective_sample_size": weights.sum() ** 2 / np.sum(weights**2),
+        "ips": np.mean(earned),
+        "snips": np.sum(earned) / np.sum(weights),
+        "dr": np.sum(chances * predictions) / len(weights) + np.mean(corrections),
+        "effective_sample_size": np.mean(weights) ** 2 / np.mean(np.square(weights)) * len(arms),
     }

@@ -1,5 +1,6 @@
 """A checked copy of a SciPy sparse matrix, which is much quicker to make and cut than one."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,26 +20,26 @@ class SparseRows:
     n_features: int
 
     @classmethod
-    def checked(cls, matrix: Any) -> "SparseRows":
+    def checked(cls, matrix: Any, name: str = "x") -> "SparseRows":
         if matrix.ndim > 2:
-            raise ValueError(f"x must be 1-D or 2-D, got shape {matrix.shape}")
+            raise ValueError(f"{name} must be 1-D or 2-D, got shape {matrix.shape}")
         n_rows, n_features = (1, *matrix.shape)[-2:]
         if matrix.format != "csr":
-            matrix = _as_csr(matrix, (n_rows, n_features))
+            matrix = _as_csr(matrix, (n_rows, n_features), name)
         starts, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
         fits = starts.shape == (n_rows + 1,) and columns.shape == matrix.data.shape == (
             len(columns),
         )
         verdict = sparse.inspect(starts, columns, n_features) if fits else sparse.BROKEN
         if verdict == sparse.BROKEN:
-            raise ValueError("x is not a sound sparse matrix: its indices do not fit its shape")
-        values = bounded_array("the data of x", matrix.data[: starts[-1]], 1).copy()
+            raise ValueError(f"{name} is not a sound sparse matrix: its indices do not fit it")
+        values = bounded_array(f"the data of {name}", matrix.data[: starts[-1]], 1).copy()
         rows = cls(starts, columns[: len(values)], values, n_features)
         if verdict == sparse.SOUND:
             return rows
         matrix = rows.csr()
         matrix.sum_duplicates()
-        return cls.checked(matrix)
+        return cls.checked(matrix, name)
 
     @classmethod
     def of_dense(cls, rows: np.ndarray) -> "SparseRows":
@@ -73,7 +74,12 @@ class SparseRows:
         return csr_array((self.values, self.columns, self.starts), shape=self.shape)
 
 
-def _as_csr(matrix: Any, shape: tuple[int, int]) -> Any:
+def is_sparse(value: Any) -> bool:
+    # Whoever has a sparse matrix has imported its module.
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
+
+
+def _as_csr(matrix: Any, shape: tuple[int, int], name: str) -> Any:
     # SciPy's conversions trust the indices, which its constructors check.
     try:
         matrix = matrix.copy()
@@ -81,4 +87,4 @@ def _as_csr(matrix: Any, shape: tuple[int, int]) -> Any:
             matrix.check_format(full_check=True)
         return matrix.reshape(shape).tocsr()
     except ValueError as error:
-        raise ValueError(f"x is not a sound sparse matrix: {error}") from None
+        raise ValueError(f"{name} is not a sound sparse matrix: {error}") from None

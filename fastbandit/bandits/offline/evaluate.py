@@ -1,229 +1,228 @@
-"""Estimates of a policy's mean reward from the log of another."""
+"""Estimates of policies' mean rewards from the log of another."""
 
-import copy
-import math
-import statistics
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+import contextlib
+import warnings
+from collections.abc import Hashable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from fastbandit.bandits.limits import bounded_array
-from fastbandit.bandits.live.arms import REMOVED
-from fastbandit.bandits.live.contexts import read_rewards
-from fastbandit.bandits.policies.base import Policy
-from fastbandit.bandits.policies.context_free import EGreedy
-from fastbandit.bandits.policies.linear import LinUCB
-from fastbandit.bandits.policies.logistic import LogisticUCB
-from fastbandit.checks import finite_array, one_of, real_number, whole_number
+from fastbandit.bandits.offline import estimators, intervals, reward_model
+from fastbandit.bandits.offline.estimators import METHODS, Terms
+from fastbandit.bandits.offline.intervals import Estimate
+from fastbandit.bandits.offline.log import Log
+from fastbandit.bandits.offline.targets import Target, read_target
+from fastbandit.bandits.policies.candidates import CandidatePolicy
+from fastbandit.checks import one_of, real_number, whole_number
 
-METHODS = ("dr", "ips", "snips", "replay")
-_FOLDS = 3
-_CHUNK = 2**20  # rows × arms held at once
-_LEAST_PROPENSITY = 1e-50
+if TYPE_CHECKING:
+    import pandas as pd
 
+__all__ = ["Estimate", "evaluate"]
 
-@dataclass(frozen=True)
-class Estimate:
-    """A mean reward, and its confidence interval from `low` to `high`."""
-
-    method: str
-    value: float
-    low: float
-    high: float
-    standard_error: float
-    effective_sample_size: float  # (Σ weights)² / Σ weights²; for replay, the rows that matched
-    n_rows: int
-
-    def __float__(self) -> float:
-        return self.value
-
-    def __repr__(self) -> str:
-        return (
-            f"Estimate({self.method}: {self.value:.4g}, from {self.low:.4g} to {self.high:.4g}; "
-            f"effective sample size {self.effective_sample_size:,.0f} of {self.n_rows:,})"
-        )
+_FEW_ROWS = 10  # if fewer carry half of an estimate, the user is told
+_ONLY = object()  # the name of a policy that did not come in a dict
 
 
-@dataclass(frozen=True)
-class _Log:
-    contexts: Any  # dense, CSR, or without columns
-    places: np.ndarray
-    rewards: np.ndarray
-    propensities: np.ndarray
-    n_arms: int
-
-    def chunks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        step = max(_CHUNK // self.n_arms, 8)
-        return (rows[start : start + step] for start in range(0, len(rows), step))
-
-    def logged(self, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Each row's entry for the arm that was played, or 0 if that has been removed."""
-        places = self.places[rows]
-        return np.where(places == REMOVED, 0.0, table[np.arange(len(rows)), places])
-
-    @property
-    def reward_range(self) -> tuple[float, float]:
-        low, high = float(self.rewards.min()), float(self.rewards.max())
-        return (0.0, 1.0) if low >= 0 and high <= 1 else (low, high)
-
-
+@overload
+def evaluate(  # type: ignore[overload-overlap]
+    policy: Mapping, contexts: Any, arms: Any, rewards: Any, propensities: Any, **options: Any
+) -> "pd.DataFrame": ...
+@overload
 def evaluate(
-    policy: Policy,
+    policy: object, contexts: Any, arms: Any, rewards: Any, propensities: Any, **options: Any
+) -> Estimate: ...
+def evaluate(  # type: ignore[misc]
+    policy: Any,
     contexts: Any,
     arms: Any,
     rewards: Any,
     propensities: Any,
     *,
     method: str = "dr",
+    available: Any = None,
     predictions: Any = None,
     confidence: float = 0.95,
     seed: int = 0,
-) -> Estimate:
-    """Estimate the mean reward that `policy` would earn, from a log. It is left unchanged.
+) -> "Estimate | pd.DataFrame":
+    """Estimate the mean reward that a policy would earn, from the log of another.
+
+    Use it to check a change before it meets real traffic. Give it rows that the policy has not
+    learnt from, or the estimate is too high. The policy is left unchanged.
 
     Parameters
     ----------
-    contexts, arms, rewards : the log, as for `update`. Contexts may be None if they are unused.
-    propensities : the chance that each logged arm had of being played, or one chance for all.
-    method : "dr" (doubly robust), "ips" or "snips" value the policy as it stands. "replay" values
-        a copy that goes on learning from the rows in which it plays the logged arm.
-    predictions : for "dr", your own model's mean rewards, rows × `policy.arms`. By default a
-        regression is fitted, each row's without that row.
-    seed : for the folds of that regression, and the choices in a replay.
+    policy : policy, array_like, object or dict
+        A policy or a `CandidatePolicy`; the arm chosen for each row; a table of each arm's chance,
+        rows × arms; or any object whose ``probabilities(contexts)`` gives such a table. A table's
+        columns are a frame's names, the object's ``arms``, or else 0, 1, 2 and so on. For a log
+        of rankings, the chosen arms are rows × k, and each row of chances sums to k. A dict of
+        any of these compares them.
+    contexts : array_like, frame, sparse matrix, list of dicts or None
+        A context for each row, or None if no policy reads them. For a `CandidatePolicy`, a table
+        of candidates for each row.
+    arms : array_like of shape (rows,) or (rows, k)
+        The arm that was played in each row, or the k arms that were shown. A candidate is given
+        by its index.
+    rewards : array_like, shaped like `arms`
+        What each of them earned.
+    propensities : float or array_like, shaped like `arms`
+        The chance that each had of being played, or of being among the k, as `decide` gives it.
+    method : {"dr", "ips", "snips", "replay"}, default "dr"
+        The doubly robust, inverse propensity and self-normalised estimators value the policy as
+        it stands. "replay" values a copy that learns from the rows where it plays the logged arm.
+    available : array_like, dict or frame, optional
+        The arms that may play: a list of labels, a list of flags or flags by label. Give one for
+        the whole log or one for each row, such as booleans of shape (rows, arms).
+    predictions : array_like or frame of shape (rows, arms), optional
+        For "dr", your own model's mean rewards. By default a regression is fitted to the log, in
+        folds so that no row predicts itself.
+    confidence : float, default 0.95
+        The rate at which intervals cover the truth.
+    seed : int, default 0
+        For the folds of that regression, and the choices in a replay.
+
+    Returns
+    -------
+    Estimate or pandas.DataFrame
+        For a dict, a frame with a row for each policy and a column for each number in `Estimate`.
+        ``vs_logger`` and ``vs_best`` are its paired differences from the logging policy and from
+        the highest estimate, with the ends of their intervals in ``vs_logger_low`` and so on.
+
+    Warns
+    -----
+    UserWarning
+        If the log cannot speak for part of the policy, if fewer than ten rows carry half of the
+        estimate, or if the weights are too large for the propensities to be right.
+
+    References
+    ----------
+    Dudík, Langford and Li (2011), Doubly robust policy evaluation and learning.
+    Li, Chu, Langford and Wang (2011), Unbiased offline evaluation of contextual-bandit-based news
+    article recommendation algorithms.
+
+    Examples
+    --------
+    The right arm pays 0.6, and the wrong one 0.2.
+
+    >>> import numpy as np
+    >>> import fastbandit as fb
+    >>> rng = np.random.default_rng(0)
+    >>> X, arms = rng.normal(size=(4000, 1)), rng.integers(2, size=4000)
+    >>> right = (X[:, 0] > 0).astype(int)
+    >>> rewards = rng.random(4000) < np.where(arms == right, 0.6, 0.2)
+    >>> estimate = fb.evaluate(right, X, arms, rewards, 0.5)
+    >>> estimate.low < 0.6 < estimate.high
+    True
+    >>> table = fb.evaluate({"right": right, "wrong": 1 - right}, X, arms, rewards, 0.5)
+    >>> table["vs_logger"].round(1).to_dict()
+    {'right': 0.2, 'wrong': -0.2}
     """
-    if not isinstance(policy, Policy):
-        raise TypeError(f"policy must be a policy with arms, such as fb.LinTS(3), got {policy!r}")
     one_of("method", method, METHODS)
     confidence = real_number("confidence", confidence, 0, 1 - 1e-12, above=True)
-    generator = np.random.default_rng(whole_number("seed", seed, 0))
-    policy = copy.copy(policy)
-    log = _read_log(policy, contexts, arms, rewards, propensities)
-    n_rows = len(log.rewards)
+    seed = whole_number("seed", seed, 0)
+    if predictions is not None and method != "dr":
+        raise ValueError(f'predictions serve only method="dr", not {method!r}')
+    policies = dict(policy) if isinstance(policy, Mapping) else {_ONLY: policy}
+    if not policies:
+        raise ValueError("the dict of policies is empty")
+
+    has_candidates = any(isinstance(one, CandidatePolicy) for one in policies.values())
+    log, targets = Log(contexts, arms, rewards, propensities, has_candidates), {}
+    for name, one in policies.items():
+        with _naming(name):
+            targets[name] = read_target(one, log, available)
+    orders = [target.order for target in targets.values() if target.order]
+    if available is not None:
+        log.restrict(available, orders)
+
+    predictor = None
     if predictions is not None:
-        if method != "dr":
-            raise ValueError(f'predictions serve only method="dr", not {method!r}')
-        predictions = bounded_array("predictions", predictions, 2)
-        if predictions.shape != (n_rows, log.n_arms):
-            raise ValueError(
-                f"predictions must be rows × arms, {n_rows, log.n_arms}, got {predictions.shape}"
-            )
+        needed = np.concatenate([target.places for target in targets.values()])
+        predictor = reward_model.given_predictions(predictions, log, orders, needed)
+    elif method == "dr":
+        predictor = reward_model.cross_fitted(log, np.random.default_rng(seed))
+    terms = _terms(targets, log, method, predictor, seed)
 
-    if method == "replay":
-        terms = _replayed(policy, log, generator)
-        weights = np.ones(len(terms))
-    else:
-        weights, terms = _weighted(policy, log, method == "dr", predictions, generator)
-    if not weights.any():
-        raise ValueError("the log has no row in which this policy would play the logged arm")
-    if method == "snips":
-        weights = weights / weights.mean()
-        value = np.mean(weights * log.rewards)
-        terms = value + weights * (log.rewards - value)
-    return _estimate(method, terms, weights, log, confidence)
+    estimates = {name: intervals.estimate(method, terms[name], log, confidence) for name in terms}
+    for name, estimate in estimates.items():
+        if doubt := _doubt(estimate, terms[name]):
+            warnings.warn(_prefix(name) + doubt, stacklevel=2)
+    return estimates[_ONLY] if _ONLY in estimates else _compared(estimates, terms, log, confidence)
 
 
-def _read_log(policy: Policy, contexts: Any, arms: Any, rewards: Any, propensities: Any) -> _Log:
-    arm_set = policy._arm_set()
-    places, rewards = arm_set.places_of(arms), read_rewards(rewards, (-math.inf, math.inf))
-    if len(rewards) < 2:
-        raise ValueError(f"a log needs at least 2 rows, got {len(rewards)}")
-    propensities = finite_array("propensities", propensities, 0, 1)
-    if not propensities.ndim:
-        propensities = np.full(len(rewards), propensities)
-    live, read = policy._open(contexts)
-    policy._keep(live, read)
-    rows = read.rows.csr() if read.sparse else read.rows
-    if not live.blueprint.n_dims and (contexts is None or read.single):
-        rows = np.empty((len(rewards), 0))
-    for name, column in ("contexts", rows), ("arms", places), ("propensities", propensities):
-        if column.shape[0] != len(rewards):
-            raise ValueError(f"got {len(rewards):,} rewards, but {column.shape[0]:,} {name}")
-    impossible = (propensities < _LEAST_PROPENSITY) | (propensities > 1 + 1e-6)
-    if impossible.any():
-        row = impossible.argmax()
-        raise ValueError(
-            f"propensities must be above 0 and at most 1, got {propensities[row]:g} in row {row}"
+def _terms(
+    targets: dict[Hashable, Target],
+    log: Log,
+    method: str,
+    predictor: reward_model.Predictor | None,
+    seed: int,
+) -> dict[Hashable, Terms]:
+    terms = {name: Terms.empty(log) for name in targets}
+    for rows in log.chunks() if method != "replay" else ():
+        means = None if predictor is None else predictor(rows)
+        for name, target in targets.items():
+            with _naming(name):
+                estimators.weigh(target, log, rows, means, terms[name])
+    for name, target in targets.items():
+        with _naming(name):
+            weights = terms[name].weights
+            if method == "replay":
+                weights = estimators.replay_weights(target, log, np.random.default_rng(seed))
+            if not weights.any():
+                raise ValueError("the log has no row in which this policy plays the logged arm")
+            if method in ("snips", "replay"):
+                terms[name] = estimators.self_normalised(weights, log)
+    return terms
+
+
+def _doubt(estimate: Estimate, terms: Terms) -> str | None:
+    """The main reason, if there is one, not to take the value at its word."""
+    if estimate.unsupported:
+        return (
+            f"the log cannot speak for {estimate.unsupported:.1%} of this policy's choices, which "
+            "the logger made seldom or never; the interval allows for any reward there"
         )
-    return _Log(rows, places, rewards, propensities, arm_set.count)
+    if (excess := intervals.excess_weight(terms.weights)) > 0:
+        return (
+            f"the importance weights average {1 + excess:.4g}, not 1: the propensities are too "
+            "small, or the policy has learnt from these rows"
+        )
+    if estimate.carrying_rows < _FEW_ROWS:
+        return (
+            f"half of the estimate rests on {estimate.carrying_rows} of {estimate.n_rows:,} rows, "
+            "so another log may give quite a different value"
+        )
+    return None
 
 
-def _weighted(
-    policy: Policy,
-    log: _Log,
-    modelled: bool,
-    predictions: np.ndarray | None,
-    generator: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's importance weight, and its own estimate of the value."""
-    weights, terms = np.empty((2, len(log.rewards)))
-    fitted = modelled and predictions is None
-    folds = generator.permutation(len(weights)) % (_FOLDS if fitted else 1)
-    for fold in range(folds.max() + 1):
-        model = _reward_model(log, folds != fold) if fitted else None
-        for rows in log.chunks(np.flatnonzero(folds == fold)):
-            contexts, surprises, guess = log.contexts[rows], log.rewards[rows], 0.0
-            chances = policy.probabilities(contexts)
-            weights[rows] = log.logged(chances, rows) / log.propensities[rows]
-            means = None if predictions is None else predictions[rows]
-            if model is not None:
-                means = model.expected(contexts)
-            if means is not None:
-                guess = np.einsum("ij,ij->i", chances, means)
-                surprises = surprises - log.logged(means, rows)
-            terms[rows] = guess + weights[rows] * surprises
-    return weights, terms
+def _compared(
+    estimates: dict[Hashable, Estimate], terms: dict[Hashable, Terms], log: Log, confidence: float
+) -> "pd.DataFrame":
+    import pandas as pd
+
+    table = pd.DataFrame([vars(estimate) for estimate in estimates.values()])
+    table.index = pd.Index(list(estimates), name="policy", tupleize_cols=False)
+    logger = Terms(log.rewards.mean(axis=1), np.ones_like(log.rewards))
+    best = terms[max(estimates, key=lambda name: estimates[name].value)]
+    # Any of the others may have come out best by luck, so they share the chance of a miss.
+    among_others = 1 - (1 - confidence) / max(len(terms) - 1, 1)
+    for prefix, other, level in ("vs_logger", logger, confidence), ("vs_best", best, among_others):
+        gaps = [intervals.difference(own, other, log, level) for own in terms.values()]
+        table[[prefix, f"{prefix}_low", f"{prefix}_high"]] = np.array(gaps)
+    return table.drop(columns=["method", "n_rows"])
 
 
-def _reward_model(log: _Log, training: np.ndarray) -> Policy:
-    kind = LogisticUCB if log.reward_range == (0.0, 1.0) else LinUCB
-    model = (kind if log.contexts.shape[1] else EGreedy)(log.n_arms)
-    rows = np.flatnonzero(training & (log.places != REMOVED))
-    model.update(log.places[rows], log.rewards[rows], log.contexts[rows])
-    return model
+def _prefix(name: Hashable) -> str:
+    return "" if name is _ONLY else f"policy {name!r}: "
 
 
-def _replayed(policy: Policy, log: _Log, generator: np.random.Generator) -> np.ndarray:
-    """The rewards that the policy earns as it learns from the rows where it plays the logged arm.
-
-    Rows are first thinned to leave every arm as likely, as if the log had been uniform.
-    """
-    read_rewards(log.rewards, policy.reward_range)
-    policy.seed = int(generator.integers(2**53))
-    kept = generator.random(len(log.rewards)) * log.propensities < log.propensities.min()
-    rows = np.flatnonzero(kept & (log.places != REMOVED))
-    labels, dense, earned = policy._arm_set().labels, isinstance(log.contexts, np.ndarray), []
-    feedback = rows.tolist(), log.places[rows].tolist(), log.rewards[rows].tolist()
-    for row, place, reward in zip(*feedback, strict=True):
-        x = log.contexts[row] if dense else log.contexts[row : row + 1]
-        arm = policy.choose(x) if dense else policy.choose(x).item()
-        if arm == labels[place]:
-            policy.update(arm, reward, x)
-            earned.append(reward)
-    return np.array(earned)
-
-
-def _estimate(
-    method: str, terms: np.ndarray, weights: np.ndarray, log: _Log, confidence: float
-) -> Estimate:
-    """The mean of `terms`. Each end of its interval allows for one more row with an extreme reward.
-
-    A plain normal interval is far too narrow when rewards are rare or a few weights are large.
-    """
-    value, error = float(terms.mean()), float(terms.std() / math.sqrt(max(len(terms) - 1, 1)))
-    typical_weight = float(weights @ weights / weights.sum())
-    size = float(weights.sum()) / typical_weight
-    # That row has the weight of the rows which count most, and at least an average one.
-    share = max(typical_weight / len(terms), 1 / size)
-    deviations = statistics.NormalDist().inv_cdf(0.5 + confidence / 2)
-    lowest, highest = log.reward_range
-    down, up = share * max(value - lowest, 0.0), share * max(highest - value, 0.0)
-    if method == "ips":  # nothing offsets a heavy row, so all of its reward counts
-        heaviest = float(weights.max()) / len(terms)
-        down, up = max(down, -heaviest * lowest), max(up, heaviest * highest)
-    low = value - down - deviations * math.hypot(error, down)
-    high = value + up + deviations * math.hypot(error, up)
-    if log.reward_range == (0.0, 1.0):
-        low, high = max(low, min(value, 0.0)), min(high, max(value, 1.0))
-    return Estimate(method, value, low, high, error, size, len(log.rewards))
+@contextlib.contextmanager
+def _naming(name: Hashable) -> Iterator[None]:
+    """Have an error say which of several policies it is about."""
+    try:
+        yield
+    except ValueError as error:
+        if name is _ONLY:
+            raise
+        raise ValueError(f"{_prefix(name)}{error}") from error

@@ -11,6 +11,7 @@ from scipy.special import expit, softmax
 import fastbandit as fb
 from tests.reference.live import off_policy_values
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*half of the estimate")
 WEIGHTS = np.array([[2.0, -2.0, 0.0], [0.0, 1.0, -1.0]])
 
 

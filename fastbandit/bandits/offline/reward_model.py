@@ -1,0 +1,95 @@
+"""The predicted rewards that the doubly robust estimator corrects.
+
+Any predictions leave that estimator unbiased, as long as no row's reward entered its own. Good
+ones only make its interval narrower.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastbandit.bandits.offline.log import Log, take_rows
+from fastbandit.bandits.offline.tables import Labels, column_labels, read_table
+from fastbandit.bandits.policies.base import Policy
+from fastbandit.bandits.policies.linear import LinUCB
+from fastbandit.bandits.policies.logistic import LogisticUCB
+
+Predictor = Callable[[np.ndarray], np.ndarray]  # from rows to a table of rows × the log's labels
+
+_FOLDS = 3
+
+
+def given_predictions(table: Any, log: Log, orders: list[Labels], needed: np.ndarray) -> Predictor:
+    """The user's own predictions, which must cover the arms at the places `needed`."""
+    labels, values = read_table("predictions", table, log.n_rows)
+    labels = labels or column_labels("predictions", values.shape[1], orders)
+    columns = {label: column for column, label in enumerate(labels)}
+    if lacking := [log.labels[place] for place in needed if log.labels[place] not in columns]:
+        raise ValueError(f"predictions has no column for the arm {lacking[0]!r}")
+    # No policy plays the other arms, so any column serves for them.
+    sources = [columns.get(label, 0) for label in log.labels]
+    return lambda rows: values[rows][:, sources]
+
+
+def cross_fitted(log: Log, generator: np.random.Generator) -> Predictor:
+    """A default policy's regression, fitted for each fold of rows to the other folds."""
+    n_folds = min(_FOLDS, log.n_rows)
+    folds = generator.permutation(log.n_rows) % n_folds
+    trainings = [np.flatnonzero(folds != fold) for fold in range(n_folds)]
+    kind = _CandidateModel if log.has_candidates else _ArmModel
+    try:
+        models = [kind(log, log.contexts, rows) for rows in trainings]
+    except (ValueError, MemoryError):
+        # A table of chances or a context-free policy may come with contexts of any kind.
+        models = [_ArmModel(log, None, rows) for rows in trainings]
+
+    def predict(rows: np.ndarray) -> np.ndarray:
+        table = np.empty((len(rows), len(log.labels)))
+        for fold, model in enumerate(models):
+            if (inside := folds[rows] == fold).any():
+                table[inside] = model.predict(rows[inside])
+        return table
+
+    return predict
+
+
+class _ArmModel:
+    """A regression for each arm. Without contexts it has only an intercept."""
+
+    def __init__(self, log: Log, contexts: Any, rows: np.ndarray) -> None:
+        self._contexts, self._model = contexts, _regression(log, len(log.labels))
+        places, rewards = log.places[rows].ravel(), log.rewards[rows].ravel()
+        self._model.update(places, rewards, self._features(rows.repeat(log.n_slots)))
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        return self._model.expected(self._features(rows))
+
+    def _features(self, rows: np.ndarray) -> Any:
+        if self._contexts is None:
+            return np.empty((len(rows), 0))
+        return take_rows(self._contexts, rows)
+
+
+class _CandidateModel(_ArmModel):
+    """One regression on the candidates' own features."""
+
+    def __init__(self, log: Log, contexts: Any, rows: np.ndarray) -> None:
+        self._log, self._model = log, _regression(log, 1)
+        self._indices = np.array(log.labels)
+        for row in rows:
+            shown = self._indices[log.places[row]].astype(np.intp)
+            self._model.update(0, log.rewards[row], take_rows(contexts[row], shown))
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        log = self._log
+        table = np.zeros((len(rows), len(log.labels)))
+        places = log.add_arms(list(range(log.n_candidates.max())))
+        for means, row in zip(table, rows, strict=True):
+            means[places[: log.n_candidates[row]]] = self._model.expected(log.contexts[row])[:, 0]
+        return table
+
+
+def _regression(log: Log, n_arms: int) -> Policy:
+    # Their priors are centred on the mean reward, which a rarely played arm then predicts.
+    return (LogisticUCB if log.reward_range == (0.0, 1.0) else LinUCB)(n_arms)
