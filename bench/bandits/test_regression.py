@@ -53,8 +53,11 @@ def dense_problem(n_rows, n_features):
 
 
 @pytest.mark.parametrize("contender", ["fastbandit", "scikit-learn", "SciPy"])
-@pytest.mark.parametrize("shape", [(400, 1), (100_000, 100)])
-def test_dense_fit(measure, shape, contender):
+@pytest.mark.parametrize(
+    ("shape", "covariance"),
+    [((400, 1), "auto"), ((100_000, 100), "auto"), ((100_000, 100), "diagonal")],
+)
+def test_dense_fit(measure, shape, covariance, contender):
     X, y, with_ones, mode, precision = dense_problem(*shape)
 
     def close(w):
@@ -63,14 +66,14 @@ def test_dense_fit(measure, shape, contender):
     if contender == "fastbandit":
 
         def fit():
-            return OnlineLogisticRegression().fit(X, y).m_
+            return OnlineLogisticRegression(covariance=covariance).fit(X, y).m_
 
     else:
         solver = {"scikit-learn": sklearn_fit, "SciPy": scipy_fit}[contender]
         fits = (functools.partial(solver, with_ones, y, 10.0**-digits) for digits in range(3, 12))
         fit = next(fit for fit in fits if close(fit()))
     calls = 100 if len(X) < 1000 else 1
-    work = f"`fit`, {shape[0]:,} × {shape[1]}"
+    work = f"`fit`, {shape[0]:,} × {shape[1]}" + ", diagonal" * (covariance == "diagonal")
     results = measure(
         TABLE, work, contender, lambda: [fit() for _ in range(calls)], units=calls, repeats=5
     )

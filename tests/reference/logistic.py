@@ -93,6 +93,15 @@ def laplace_update(X, y, mean, precision, weights=1.0):
     return mean, precision_at(mean, X, precision, weights)
 
 
+def centred_precision(precision, share=1 / 8):
+    """Keep the diagonal, and the correlations due to large means. The intercept is last."""
+    row, total = precision[-1], precision[-1, -1]
+    kept = np.where(row**2 > share * total * np.diag(precision), row, 0.0)
+    result = np.outer(kept, kept) / total
+    np.fill_diagonal(result, np.diag(precision))
+    return result
+
+
 def prior(n_weights, lambda_=1.0, covariance="diagonal"):
     """Return the mean and precision before any data."""
     unit = {"diagonal": np.ones, "full": np.eye}[covariance](n_weights)

@@ -67,7 +67,7 @@ class SparseLive(Live):
         if len(used):
             means, variances = blueprint.arm_states(self.state)[arm].reshape(2, -1)
             posterior.mean[:], posterior.pivots[:] = means[used], 1 / variances[used]
-            posterior.learn(rows.csr(), rewards, weights)
+            posterior.learn(rows, rewards, weights)
             means[used], variances[used] = posterior.mean, 1 / posterior.pivots
 
     def _predict_into(self, rows: Any, span: slice, predictions: np.ndarray) -> None:

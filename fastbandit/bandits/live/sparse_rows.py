@@ -9,6 +9,8 @@ import numpy as np
 from fastbandit.bandits.limits import bounded_array
 from fastbandit.kernels.bandits.live import sparse
 
+_FEW_ENTRIES = 5000  # up to which NumPy multiplies sooner than SciPy makes a matrix
+
 
 @dataclass
 class SparseRows:
@@ -18,6 +20,8 @@ class SparseRows:
     columns: np.ndarray
     values: np.ndarray
     n_features: int
+
+    __array_ufunc__ = None  # has NumPy leave `vector @ rows` to this class
 
     @classmethod
     def checked(cls, matrix: Any, name: str = "x") -> "SparseRows":
@@ -63,10 +67,41 @@ class SparseRows:
             entries = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths)
         return SparseRows(starts, self.columns[entries], self.values[entries], self.n_features)
 
-    def narrowed(self) -> tuple["SparseRows", np.ndarray]:
-        """These rows without their empty columns, and the columns that are left."""
-        used, columns = np.unique(self.columns, return_inverse=True)
-        return SparseRows(self.starts, columns, self.values, len(used)), used
+    def __matmul__(self, weights: np.ndarray) -> np.ndarray:
+        if len(self.values) > _FEW_ENTRIES:
+            return self.csr() @ weights
+        return np.bincount(
+            self.row_of_entries(), self.values * weights[self.columns], self.shape[0]
+        )
+
+    def __rmatmul__(self, factors: np.ndarray) -> np.ndarray:
+        if len(self.values) > _FEW_ENTRIES:
+            return factors @ self.csr()
+        products = self.values * factors[self.row_of_entries()]
+        return np.bincount(self.columns, products, self.n_features)
+
+    def __sub__(self, offsets: np.ndarray) -> "SparseRows":
+        """Each row less `offsets`. Columns whose offset is not 0 are filled in."""
+        n_rows, filled = self.shape[0], np.flatnonzero(offsets)
+        rows, inside = self.row_of_entries(), offsets[self.columns] != 0
+        block = np.tile(-offsets[filled], (n_rows, 1))
+        block[rows[inside], filled.searchsorted(self.columns[inside])] += self.values[inside]
+        # Each row gets its other entries, and then its row of the block.
+        ends = np.bincount(rows[~inside], minlength=n_rows).cumsum()
+        places = ends.repeat(len(filled))
+        columns = np.insert(self.columns[~inside], places, np.tile(filled, n_rows))
+        values = np.insert(self.values[~inside], places, block.ravel())
+        starts = np.append(0, ends) + len(filled) * np.arange(n_rows + 1)
+        return SparseRows(starts, columns, values, self.n_features)
+
+    def row_of_entries(self) -> np.ndarray:
+        return np.arange(self.shape[0]).repeat(self.starts[1:] - self.starts[:-1])
+
+    def narrowed(self, also: np.ndarray | None = None) -> tuple["SparseRows", np.ndarray]:
+        """These rows without their empty columns, other than `also`; and the columns left."""
+        wanted = self.columns if also is None else np.append(self.columns, also)
+        used, columns = np.unique(wanted, return_inverse=True)
+        return SparseRows(self.starts, columns[: len(self.values)], self.values, len(used)), used
 
     def csr(self) -> Any:
         from scipy.sparse import csr_array

@@ -14,7 +14,11 @@ def read_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     if y is None:
         raise ValueError("the model requires y to be passed, but the target y is None")
     if type(y) is not np.ndarray or y.ndim != 1:
+        if np.ma.is_masked(y):
+            raise ValueError("y holds a masked label")
         y = column_or_1d(y, warn=True)
+    if y.dtype.kind in "mM" and np.isnat(y).any():
+        raise ValueError("y holds NaT")
     if not len(y):
         raise ValueError("y is empty")
     if y.dtype.kind in "biuf" and y.dtype.isnative and y.dtype.char not in "eg":

@@ -5,16 +5,21 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 from scipy.special import expit
 from sklearn.datasets import load_breast_cancer
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
 
 from fastbandit import OnlineLogisticRegression as Model
+from fastbandit.bandits.regression import solver
+from fastbandit.kernels.bandits.fit import laplace
 from tests.reference import logistic as plain
 
+all_forms = pytest.mark.parametrize("covariance", ["auto", "diagonal", "full"])
 both_forms = pytest.mark.parametrize("covariance", ["diagonal", "full"])
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -53,7 +58,7 @@ def assert_learns(model, X, y, given=None, weights=None, tolerance=1e-3):
         )
 
 
-@both_forms
+@all_forms
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning", "ignore::RuntimeWarning")
 def test_passes_the_checks_of_scikit_learn(covariance):
     results = check_estimator(Model(covariance=covariance))
@@ -111,17 +116,19 @@ def test_equal_huge_columns_keep_the_prior_between_them():
 
 @pytest.mark.parametrize("density", [0.002, 0.1])
 def test_wide_sparse_rows_match_the_twin(density):
-    model = Model(n_dim=800)
+    model = Model(n_dim=800, covariance="diagonal")
     for seed in range(2):
         X, y = problem(300, 800, seed, density)
         assert_learns(model, X, y, sparse.coo_matrix(X))
 
 
-def test_a_few_sparse_rows_cost_little_among_a_million_columns():
+@pytest.mark.parametrize("covariance", ["auto", "diagonal"])
+def test_a_few_sparse_rows_cost_little_among_a_million_columns(covariance):
     X, y = problem(20, 30, density=0.3)
     narrow = sparse.csr_array(X)
     wide = sparse.csr_array((narrow.data, narrow.indices * 30_000, narrow.indptr), (20, 10**6))
-    model, twin = Model().fit(wide, y), Model().fit(narrow, y).partial_fit(X, y)
+    model = Model(covariance=covariance).fit(wide, y)
+    twin = Model(covariance=covariance).fit(narrow, y).partial_fit(X, y)
     tracemalloc.start()
     model.partial_fit(wide, y).predict_proba(wide, mode="sample")
     peak = tracemalloc.get_traced_memory()[1]
@@ -191,14 +198,45 @@ def test_labels_may_come_one_at_a_time(pair, first):
     np.testing.assert_allclose(model.m_, twin.m_)
 
 
-def test_data_frames_keep_their_names():
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_frames_of_any_library_are_read_by_name(library):
     X, y = problem(40, 2)
-    frame = pd.DataFrame(X, columns=["age", "spend"])
+    X[:, 1] = X[:, 1] > 0
+    frame = library({"age": X[:, 0], "spend": X[:, 1]})
     model = Model().fit(frame, pd.Series(y).map({0: "stay", 1: "go"}))
     np.testing.assert_allclose(model.m_, -Model().fit(X, y).m_)
     assert model.feature_names_in_.tolist() == ["age", "spend"]
-    with pytest.raises(ValueError, match="same order"):
-        model.partial_fit(frame[["spend", "age"]], ["go"] * 40)
+    for spend in X[:, 1], X[:, 1] > 0:
+        swapped = library({"spend": spend, "age": X[:, 0]})
+        np.testing.assert_allclose(model.predict_proba(swapped), model.predict_proba(X))
+    with pytest.raises(ValueError, match=r"lacks \['spend'\] and has the unknown \['spent'\]"):
+        model.partial_fit(library({"age": X[:, 0], "spent": X[:, 1]}), ["go"] * 40)
+    with pytest.raises(ValueError, match="column 'spend'"):
+        model.predict(library({"age": [1.0], "spend": ["much"]}))
+    for gap in [1.0, None], np.array([5, "NaT"], "m8[ms]"), np.array([5, "NaT"], "M8[ms]"):
+        with pytest.raises(ValueError, match=r"NaN at \[1, 1\]"):
+            model.predict(library({"age": [1.0, 2.0], "spend": gap}))
+
+
+@pytest.mark.parametrize("correlation", [0.0, 1.0])
+def test_a_large_batch_of_a_full_model_matches_the_twin(correlation):
+    model = Model(n_dim=40, covariance="full")
+    for seed, order in enumerate("CF"):
+        X, y = problem(8000, 40, seed)
+        X = np.asarray(X + correlation * X[:, :1], order=order)
+        assert_learns(model, X, y, weights=np.arange(8000) % 3 if seed else None)
+
+
+@all_forms
+@pytest.mark.parametrize("stop", [laplace.UNFINISHED, laplace.NOT_FINITE])
+def test_a_fit_that_does_not_converge_is_reported(covariance, stop, monkeypatch):
+    X, y = problem(20, 2)
+    model, fit = Model(covariance=covariance).fit(X, y), solver._fit
+    before = pickle.dumps(model)
+    monkeypatch.setattr(solver, "_fit", lambda *batch: (stop, fit(*batch)[1]))
+    with pytest.raises((ConvergenceWarning, ValueError), match=r"not reached|too large"):
+        model.partial_fit(X, y)
+    assert pickle.dumps(model) == before
 
 
 def spoilt(value, layout=np.asarray):
@@ -213,7 +251,7 @@ def stray_index(index):
     return X
 
 
-@both_forms
+@all_forms
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
 @pytest.mark.parametrize(
     ("X", "y", "weights", "cause"),
@@ -222,6 +260,11 @@ def stray_index(index):
         (spoilt(np.nan), [0, 1], [1, 0], "NaN"),
         (spoilt(np.inf, sparse.csr_array), [0, 1], None, "infinity"),
         (spoilt(np.nan, sparse.csr_array), [0, 1], [1, 0], "NaN"),
+        (np.ma.masked_equal(spoilt(-999), -999), [0, 1], None, r"NaN at \[1, 7\]"),
+        (np.full((2, 30), np.timedelta64("NaT", "s")), [0, 1], None, "NaN"),
+        ([[1.0] * 30, [np.timedelta64("NaT", "s")] * 30], [0, 1], None, "NaN"),
+        (spoilt(1), np.ma.masked_equal([0, 1], 1), None, "masked"),
+        (spoilt(1), [0, 1], np.ma.masked_equal([1, 9], 9), "sample_weight holds NaN"),
         (spoilt(1e200), [0, 1], None, "rescale"),
         (stray_index(30), [0, 1], None, "sound sparse"),
         (stray_index(-1), [0, 1], None, "sound sparse"),
@@ -242,7 +285,7 @@ def test_a_refused_batch_changes_nothing(covariance, method, X, y, weights, caus
 
 @pytest.mark.parametrize(
     "setting",
-    [{"lambda_": 0}, {"lambda_": [1]}, {"alpha": -1}, {"covariance": "auto"}, {"fit_intercept": 1}],
+    [{"lambda_": 0}, {"lambda_": [1]}, {"alpha": -1}, {"covariance": "none"}, {"fit_intercept": 1}],
 )
 def test_impossible_settings_are_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):

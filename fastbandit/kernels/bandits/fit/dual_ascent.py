@@ -1,15 +1,15 @@
-"""Coordinate ascent on the dual of a diagonal model's loss, for sparse rows.
+"""A quicker route to a diagonal model's mode for sparse batches: dual coordinate ascent.
 
-At the mode, w = m + Σ residual·x/q. Each row in turn corrects its own residual, given the others'.
-Rows that share few columns hardly disturb each other, so a few sweeps then reach the mode, at a
-third of the cost of Newton's method. If they do disturb each other, the sweeps soon give up.
+At the mode, w = m + Σ residual·x/q. The rows' residuals are the dual variables: each row in turn
+corrects its own, given the others'. If rows share few columns, a few sweeps over them reach the
+mode, at a third of the cost of Newton's method. If not, it gives up after a few.
 """
 
 import math
 
 import numpy as np
 
-from fastbandit.kernels.bandits.fit.laplace import add_curvature
+from fastbandit.kernels.bandits.fit.laplace import set_diagonal_precision
 from fastbandit.kernels.bandits.fit.newton import Work
 from fastbandit.kernels.bandits.linalg.matrices import Rows
 from fastbandit.kernels.bandits.linalg.precision import Normal
@@ -17,32 +17,33 @@ from fastbandit.kernels.bandits.models.logistic import at_mode, slope_and_curvat
 from fastbandit.kernels.jit import inline, routine
 from fastbandit.kernels.lanes import View, flat, fma, prefetch
 
-_SLOWEST = 0.3  # the share of the duality gap that a useful sweep may leave
+_SLOWEST = 0.3  # it gives up once a sweep shrinks the duality gap by less than this factor
 _MAX_SWEEPS = 100
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 @inline
 def dual_ascent_to_mode(X: Rows, prior: Normal, work: Work, pairs: View, tolerance: float) -> bool:
-    """Try for the whole posterior. `pairs` is scratch for two numbers per weight.
+    """Try to overwrite `work.posterior` with the posterior. If it returns False, that is unchanged.
 
-    The residuals must start at 0. On failure, `work.posterior` is left as it was.
+    `work.residuals` must start at 0; they and the curvatures are overwritten. `pairs` is scratch
+    for each weight's mean and prior variance, side by side to share a cache line.
     """
     n_dims = len(prior.mean)
     for j in range(n_dims):
         pairs[2 * j], pairs[2 * j + 1] = prior.mean[j], 1.0 / prior.pivots[j]
     previous = math.inf
-    for turn in range(1, _MAX_SWEEPS):
+    for sweep in range(1, _MAX_SWEEPS):
         # A fixed order is slow whenever all rows share a column, such as the intercept.
-        stride = int(turn * turn * _GOLDEN % 1.0 * X.n_rows)
+        stride = int(sweep * sweep * _GOLDEN % 1.0 * X.n_rows)
         while math.gcd(stride, X.n_rows) != 1:
             stride += 1
-        gap, reach = _sweep(X, work, pairs, stride % X.n_rows)
-        left = gap * (gap / previous if turn > 1 else 1.0)
-        if left <= tolerance * tolerance and reach <= tolerance:
+        gap, largest_change = _sweep(X, work, pairs, stride % X.n_rows)
+        expected_gap = gap * (gap / previous if sweep > 1 else 1.0)
+        if expected_gap <= tolerance * tolerance and largest_change <= tolerance:
             for j in range(n_dims):
                 work.posterior.mean[j] = pairs[2 * j]
-            add_curvature(X, prior, work)
+            set_diagonal_precision(X, prior, work)
             return True
         if not gap < _SLOWEST * previous:
             break
@@ -57,12 +58,17 @@ def _next(row: int, stride: int, n_rows: int) -> int:
 
 @routine
 def _sweep(X: Rows, work: Work, pairs: View, stride: int) -> tuple[float, float]:
-    """Visit every row, `stride` apart. Gives twice the duality gap found, and the largest move."""
+    """Correct every row's residual once, visiting rows `stride` apart, and update `pairs` to match.
+
+    Returns twice the duality gap that it found, and the largest change of a row's score.
+    """
     values, n_rows, last = X.values, X.n_rows, 2 * X.n_features
     indices, starts = X.indices, X.starts
     index_view, start_view = flat(indices, 1), flat(starts, 1)
-    intercept, spread = (pairs[last], pairs[last + 1]) if len(pairs) > last else (0.0, 0.0)
-    gap = reach = 0.0
+    intercept, intercept_variance = (
+        (pairs[last], pairs[last + 1]) if len(pairs) > last else (0.0, 0.0)
+    )
+    gap = largest_change = 0.0
     row, near, far, farthest = 0, 2 * stride % n_rows, 4 * stride % n_rows, 6 * stride % n_rows
     for _ in range(n_rows):
         # Each row is fetched in three stages, since each stage's addresses come from the last.
@@ -77,7 +83,7 @@ def _sweep(X: Rows, work: Work, pairs: View, stride: int) -> tuple[float, float]
         prefetch(work.residuals, near)
         prefetch(work.curvatures, near)
 
-        score, variance = intercept, spread
+        score, variance = intercept, intercept_variance
         for k in range(starts[row], starts[row + 1]):
             value, j = values[k], 2 * indices[np.uint64(k)]
             score = fma(value, pairs[j], score)
@@ -90,9 +96,9 @@ def _sweep(X: Rows, work: Work, pairs: View, stride: int) -> tuple[float, float]
             slope, curvature = at_mode(score - variance * old, variance * weight, reward)
             change = weight * slope - old
         work.residuals[row], work.curvatures[row] = old + change, weight * curvature
-        reach = max(reach, abs(change) * variance)
+        largest_change = max(largest_change, abs(change) * variance)
         gap += change * change * (variance + 1.0 / (weight * curvature + 1e-300))
-        intercept = fma(change, spread, intercept)
+        intercept = fma(change, intercept_variance, intercept)
         for k in range(starts[row], starts[row + 1]):
             j = 2 * indices[np.uint64(k)]
             pairs[j] = fma(values[k] * pairs[j + 1], change, pairs[j])
@@ -100,4 +106,4 @@ def _sweep(X: Rows, work: Work, pairs: View, stride: int) -> tuple[float, float]
         far, farthest = _next(far, stride, n_rows), _next(farthest, stride, n_rows)
     if len(pairs) > last:
         pairs[last] = intercept
-    return gap, reach
+    return gap, largest_change

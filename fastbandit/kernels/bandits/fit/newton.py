@@ -1,9 +1,16 @@
-"""Two ways to find Newton's step: by factors of the Hessian, or by conjugate gradients.
+"""A fit's memory, and two ways to find Newton's step: by factors, or by conjugate gradients.
 
-Both are called as (X, prior, work, fresh, passes_left, forcing, wanted). They set `work.downhill`,
-solve for `work.step`, and leave its change of each score in `work.moves`. They give the share of
-the gradient left unsolved, which may be up to `forcing` or of size `wanted`, and their passes over
-X. Unless `fresh`, they reuse what they learnt of the Hessian last time.
+The step s solves H·s = −g, for the loss's gradient g and its Hessian H = Q + Σ curvature·xxᵀ.
+`conjugate_gradients` and `newton_step` take the same arguments:
+
+X, prior, work  the rows, the prior, and the memory with residuals and curvatures at the mean
+renew           whether to compute H's factors or preconditioner anew, or reuse the last
+passes_left     how many more passes over X conjugate gradients may make
+forcing, floor  they stop once the system's residual is `forcing` times its first size, or `floor`
+
+Both overwrite `work.downhill` with −g, `work.step` with s and `work.moves` with X·s. They use
+`work.posterior`, except its mean, as scratch. They return the relative size of the system's
+residual and the number of passes made, which are both 0 for a solve by factors.
 """
 
 from typing import Any, NamedTuple
@@ -22,36 +29,44 @@ from fastbandit.kernels.bandits.linalg.vectors import add, copy, dot, fill, padd
 from fastbandit.kernels.jit import inline, routine
 from fastbandit.kernels.lanes import View, fma, sqrt
 
-_FEW_ROWS = 16
+_FEW_ROWS = 16  # up to which the prior alone is the preconditioner
 
 
 class Work(NamedTuple):
-    """A fit's memory. The caller fills `rewards` and `weights`, with zeros after the last row."""
+    """Views of a fit's memory. Vectors over the rows are padded to a multiple of WIDTH.
 
+    The caller fills `rewards` and `weights`, with zeros in the padding, and `posterior.mean` with
+    the starting point w. The result comes in `posterior`.
+    """
+
+    # One number for each row
     rewards: View
     weights: View
-    scores: View
-    moves: View
-    residuals: View  # weight·(reward − p)
+    scores: View  # x·w
+    moves: View  # x·step
+    residuals: View  # weight·(reward − p), with p = σ(score)
     curvatures: View  # weight·p·(1 − p)
-    products: View
-    prior_gradient: View
-    downhill: View
-    step: View
-    image: View
-    search: View
-    centre: View
+    products: View  # scratch
+    # One number for each weight
+    prior_gradient: View  # Q·(w − m)
+    downhill: View  # minus the loss's gradient
+    step: View  # the change of w that is being tried
+    image: View  # scratch for a matrix times a vector
+    search: View  # the direction of conjugate gradients
+    centre: View  # this and `spread` are the preconditioner; see `build_preconditioner`
     spread: View
     posterior: Normal
 
 
 @inline
 def work_size(n_rows: int, n_dims: int, factored: bool) -> int:
+    """How many numbers `open_work` needs. With `factored`, the posterior has room for R."""
     return 7 * (padded(n_rows) + n_dims) + normal_size(n_dims, factored)
 
 
 @inline
 def open_work(memory: View, n_rows: int, n_dims: int, factored: bool) -> Work:
+    """Lay `Work` over `memory`. Called from Python on an array, it gives NumPy views."""
     n, d = padded(n_rows), n_dims
     rest = memory[7 * n :]
     return Work(
@@ -73,9 +88,17 @@ def open_work(memory: View, n_rows: int, n_dims: int, factored: bool) -> Work:
     )
 
 
+def fitted_state(memory: View, n_dims: int, factored: bool) -> View:
+    """The numbers of `Work.posterior` as one array, in a `memory` that ends where `Work` does."""
+    return memory[-normal_size(n_dims, factored) :]
+
+
 @routine
 def factor_hessian(X: Columns, prior: Normal, curvatures: View, out: Normal, row: View) -> None:
-    """Give `out` the prior's precision plus Σ curvature·xxᵀ. `row` is scratch."""
+    """Overwrite the factors of `out` with those of Q + Σ curvature·xxᵀ, for the prior's Q.
+
+    `out` has the full form, whatever the prior's. `row` is scratch for n_dims numbers.
+    """
     n_dims = len(row)
     if 2 * X.n_rows > n_dims:
         write_precision(prior, out.upper)
@@ -95,8 +118,12 @@ def factor_hessian(X: Columns, prior: Normal, curvatures: View, out: Normal, row
 
 
 @routine
-def find_downhill(X: Any, work: Work, with_moments: bool) -> None:
-    """Set `work.downhill` to minus the gradient. The same pass can sum up what `iterate` needs."""
+def negative_gradient(X: Any, work: Work, with_moments: bool) -> None:
+    """work.downhill ← Xᵀ·residuals − prior_gradient.
+
+    `with_moments`, the same pass overwrites `work.centre` with Σ curvature·x and `work.spread` with
+    Σ curvature·x², for `build_preconditioner`.
+    """
     height = len(work.scores)
     for j in range(len(work.prior_gradient)):
         work.downhill[j] = -work.prior_gradient[j]
@@ -111,10 +138,11 @@ def find_downhill(X: Any, work: Work, with_moments: bool) -> None:
 
 
 @inline
-def use_moments(prior: Normal, work: Work) -> None:
-    """Turn the sums of `find_downhill` into the Hessian that uncorrelated columns would have.
+def build_preconditioner(prior: Normal, work: Work) -> None:
+    """Turn the moments of `negative_gradient` into M, the Hessian if columns were uncorrelated.
 
-    It is diag(1/spread) + centre·centreᵀ, and undoes the columns' scales and offsets.
+    M = diag(1/spread) + centre·centreᵀ, which accounts for each column's scale and offset.
+    Overwrites `work.centre`, `work.spread` and `work.products`.
     """
     centre, spread = work.centre, work.spread
     fill(work.products, 1.0)
@@ -127,7 +155,7 @@ def use_moments(prior: Normal, work: Work) -> None:
 
 @inline
 def precondition(work: Work, vector: View, out: View) -> float:
-    """Solve by the matrix of `use_moments`. Gives vector·out."""
+    """out ← M⁻¹·vector, by the Sherman-Morrison formula. Returns vector·out."""
     centre, spread = work.centre, work.spread
     along, norm = 0.0, 1.0
     for j in range(len(centre)):
@@ -143,12 +171,15 @@ def precondition(work: Work, vector: View, out: View) -> float:
 
 
 @routine
-def iterate(
-    X: Any, prior: Normal, work: Work, fresh: bool, passes_left: int, forcing: float, wanted: float
+def conjugate_gradients(
+    X: Any, prior: Normal, work: Work, renew: bool, passes_left: int, forcing: float, floor: float
 ) -> tuple[float, int]:
-    """Conjugate gradients, for a diagonal prior. They need no n_dims × n_dims matrix."""
+    """Preconditioned conjugate gradients, for a diagonal prior. They never form H.
+
+    They also overwrite `work.residuals`, `products`, `search` and `image`.
+    """
     step, search, image = work.step, work.search, work.image
-    curvatures, products, left = work.curvatures, work.products, work.posterior.pivots
+    curvatures, products, remainder = work.curvatures, work.products, work.posterior.pivots
     n_dims, height = len(step), len(curvatures)
     # Preconditioned by the prior alone, they need about a pass per row, however ill the columns.
     n_curved = 0
@@ -156,25 +187,25 @@ def iterate(
         n_curved += curvatures[row] > 1e-100
     prior_alone = n_curved <= _FEW_ROWS
     passes_left = min(passes_left, 50 + 20 * min(n_curved, n_dims))
-    find_downhill(X, work, fresh and not prior_alone)
+    negative_gradient(X, work, renew and not prior_alone)
     if prior_alone:
         fill(work.centre, 0.0)
         fill(work.spread, 0.0)
-    if fresh or prior_alone:
-        use_moments(prior, work)
-    copy(left, work.downhill)
+    if renew or prior_alone:
+        build_preconditioner(prior, work)
+    copy(remainder, work.downhill)
     fill(step, 0.0)
     fill(search, 0.0)
     fill(work.moves, 0.0)
     first = size = 1.0
     passes = 0
     while True:
-        previous, size = size, precondition(work, left, image)
+        previous, size = size, precondition(work, remainder, image)
         if passes == 0:
             first = size
         # Near the mode the loss is almost quadratic, and a closer solution saves a gradient.
-        share = forcing * forcing * (1.0 if fresh else min(first, 1.0))
-        enough = size <= share * first or size <= wanted * wanted
+        share = forcing * forcing * (1.0 if renew else min(first, 1.0))
+        enough = size <= share * first or size <= floor * floor
         if not size > 0.0 or (passes > 0 and enough) or passes >= passes_left:
             return sqrt(size / first), passes
         for j in range(n_dims):
@@ -189,26 +220,26 @@ def iterate(
             X.project(X, work.residuals, start, stop, image, False)
         length = size / (prior_curvature + dot(work.residuals, products))
         add(step, length, search)
-        add(left, -length, image)
+        add(remainder, -length, image)
         add(work.moves, length, products)
         passes += 1
 
 
 @inline
-def iterate_or_factor(
+def newton_step(
     X: Columns,
     prior: Normal,
     work: Work,
-    fresh: bool,
+    renew: bool,
     passes_left: int,
     forcing: float,
-    wanted: float,
+    floor: float,
 ) -> tuple[float, int]:
-    """Conjugate gradients while passes are left, and factors after that."""
+    """Conjugate gradients while passes are left, and a solve by factors after that."""
     if passes_left > 0:
-        return iterate(X, prior, work, fresh, passes_left, forcing, wanted)
-    find_downhill(X, work, False)
-    if fresh:
+        return conjugate_gradients(X, prior, work, renew, passes_left, forcing, floor)
+    negative_gradient(X, work, False)
+    if renew:
         factor_hessian(X, prior, work.curvatures, work.posterior, work.image)
     copy(work.step, work.downhill)
     solve(work.posterior, work.step)

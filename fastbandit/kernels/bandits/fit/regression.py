@@ -1,7 +1,8 @@
-"""The batch fit's entry points, for a model that is not a bandit's arm.
+"""The kernels that Python calls for a batch fit, when the model is not a bandit's arm.
 
-`prior` holds a `Normal`, and `memory` a fit's `Work` with the rewards, weights and starting mean
-filled in. The posterior is left at the end of `memory`.
+`prior` is the memory of a `Normal`, in either form, and is only read. `memory` is a fit's, with the
+rewards, weights and starting mean filled in. They overwrite it, and return one of `laplace`'s
+statuses unless they say otherwise.
 """
 
 import functools
@@ -13,22 +14,32 @@ import numpy as np
 
 from fastbandit.kernels.bandits.direct import any_array, undispatched
 from fastbandit.kernels.bandits.fit import laplace
-from fastbandit.kernels.bandits.fit.newton import Work, find_downhill, iterate, open_work
-from fastbandit.kernels.bandits.linalg.matrices import columns
-from fastbandit.kernels.bandits.linalg.precision import open_normal
-from fastbandit.kernels.bandits.linalg.vectors import dot, padded
+from fastbandit.kernels.bandits.fit.newton import (
+    Work,
+    conjugate_gradients,
+    negative_gradient,
+    open_work,
+)
+from fastbandit.kernels.bandits.linalg.precision import normal_size, open_normal
+from fastbandit.kernels.bandits.linalg.vectors import dot
 from fastbandit.kernels.jit import inline, kernel, specialised
 from fastbandit.kernels.lanes import flat
 
 
 @inline
-def _tolerance(n_rows: int) -> float:
+def tolerance(n_rows: int) -> float:
     """In posterior deviations. These shrink as 1/√n_rows, so weights keep about five digits."""
     return min(3e-6 * math.sqrt(n_rows), 1e-3)
 
 
 @inline
+def _is_full(prior: np.ndarray, n_dims: int) -> bool:
+    return len(prior) > normal_size(n_dims, False)
+
+
+@inline
 def _checked(status: int, work: Work) -> int:
+    """`status`, or NOT_FINITE if the posterior has overflowed."""
     finite = math.isfinite(dot(work.posterior.mean, work.posterior.pivots))
     return status if finite else laplace.NOT_FINITE
 
@@ -37,15 +48,17 @@ def _checked(status: int, work: Work) -> int:
 def fit_columns(
     prior: np.ndarray, memory: np.ndarray, n_rows: int, n_dims: int, by_factors: bool
 ) -> int:
-    """The padded columns come first in `memory`. `by_factors` rules out conjugate gradients."""
-    full, height, numbers = len(prior) > 2 * n_dims, padded(n_rows), flat(memory, 1)
-    X = columns(numbers[: height * n_dims], n_rows, height)
-    work = open_work(numbers[height * n_dims :], n_rows, n_dims, laplace.is_factored(n_dims, full))
+    """Fit the batch in `memory`, which is laid out by `laplace.view_batch`.
+
+    `by_factors` rules out conjugate gradients.
+    """
+    full = _is_full(prior, n_dims)
+    X, work = laplace.view_batch(flat(memory, 1), n_rows, n_dims, full)
     if not math.isfinite(dot(X.values, X.values)):
         return laplace.NOT_FINITE
     passes = 0 if by_factors else laplace.patience(n_rows, n_dims, full)
     normal = open_normal(flat(prior, 1), n_dims, full)
-    return _checked(laplace.update(X, normal, work, _tolerance(n_rows), passes), work)
+    return _checked(laplace.update(X, normal, work, tolerance(n_rows), passes), work)
 
 
 @functools.cache
@@ -73,9 +86,11 @@ def filler() -> Callable:
 
 @functools.cache
 def row_fitter(open_rows: Callable, shortcut: Callable) -> Callable:
-    """The kernel that fits a diagonal model to `dense_rows` or `sparse_rows` where they lie.
+    """The kernel that fits `dense_rows` or `sparse_rows` where they lie; `memory` is only a `Work`.
 
-    It tries `shortcut` first, with `scratch`: `lbfgs_to_mode` or `dual_ascent_to_mode`.
+    It tries `shortcut`, which is `lbfgs_to_mode` or `dual_ascent_to_mode`, with `scratch`. If that
+    gives up, it goes on with up to `passes` of conjugate gradients. A full prior needs `passes` to
+    be 0, and gets only its mode.
     """
 
     def fit_rows(
@@ -91,12 +106,14 @@ def row_fitter(open_rows: Callable, shortcut: Callable) -> Callable:
         passes: int,
     ) -> int:
         X = open_rows(flat(values, 1), indices, starts, n_rows, n_features)
-        normal = open_normal(flat(prior, 1), n_dims, False)
+        normal = open_normal(flat(prior, 1), n_dims, _is_full(prior, n_dims))
         work = open_work(flat(memory, 1), n_rows, n_dims, False)
-        if shortcut(X, normal, work, flat(scratch, 1), _tolerance(n_rows)):
+        if shortcut(X, normal, work, flat(scratch, 1), tolerance(n_rows)):
             return _checked(laplace.REACHED, work)
-        status = laplace.find_mode(iterate, X, normal, work, _tolerance(n_rows), passes)
-        laplace.add_curvature(X, normal, work)
+        if passes == 0:
+            return laplace.UNFINISHED
+        status = laplace.find_mode(conjugate_gradients, X, normal, work, tolerance(n_rows), passes)
+        laplace.set_diagonal_precision(X, normal, work)
         return _checked(status, work)
 
     return specialised(fit_rows, open_rows, shortcut)
@@ -104,7 +121,7 @@ def row_fitter(open_rows: Callable, shortcut: Callable) -> Callable:
 
 @functools.cache
 def row_evaluator(open_rows: Callable) -> Callable:
-    """The kernel that gives the loss at the starting mean, and writes its gradient over that."""
+    """The kernel that returns the loss at the starting mean, and sets `Work.downhill` there."""
 
     def evaluate(
         prior: np.ndarray,
@@ -117,12 +134,10 @@ def row_evaluator(open_rows: Callable) -> Callable:
         n_features: int,
     ) -> float:
         X = open_rows(flat(values, 1), indices, starts, n_rows, n_features)
-        normal = open_normal(flat(prior, 1), n_dims, len(prior) > 2 * n_dims)
+        normal = open_normal(flat(prior, 1), n_dims, _is_full(prior, n_dims))
         work = open_work(flat(memory, 1), n_rows, n_dims, False)
         loss = laplace.loss(X, normal, work)
-        find_downhill(X, work, False)
-        for j in range(n_dims):
-            work.posterior.mean[j] = -work.downhill[j]
+        negative_gradient(X, work, False)
         return loss
 
     return specialised(evaluate, open_rows)

@@ -1,11 +1,13 @@
-"""Three ways to hold a batch's features X. Each carries its two products, over rows start to stop.
+"""Three layouts of a batch's feature matrix X: by columns, dense rows and sparse rows.
+
+Each carries its two products as fields, so that one solver is compiled for any of them:
 
 multiply(X, w, start, stop, out)
-    out[row] = x·w
+    out[row] ← x·w for the rows from `start` to `stop`; `w` has one number for each weight
 project(X, factors, start, stop, out, squared)
-    out += Σ factors[row]·x, or the same with each number of x squared
+    out += Σ factors[row]·x over those rows, which is Xᵀ·factors; if `squared`, with x² for x
 
-`start` and `stop` are multiples of WIDTH; rows past the last count as zeros.
+`start` and `stop` are multiples of WIDTH. Rows past the last count as zeros.
 """
 
 from collections.abc import Callable
@@ -21,7 +23,10 @@ TILE = 256  # rows that stay in the cache from one product to the next
 
 
 class Columns(NamedTuple):
-    """Column after column, each padded with zeros to `height`. An intercept is one of them."""
+    """X[row, j] is `values[j * height + row]`, with zeros from row `n_rows` to `height`.
+
+    An intercept is a column of ones like any other.
+    """
 
     multiply: Callable
     project: Callable
@@ -60,7 +65,7 @@ def columns(values: View, n_rows: int, height: int) -> Columns:
 
 @routine
 def add_gram(X: Columns, factors: View, n_dims: int, square: View) -> None:
-    """Add Σ factors[row]·xxᵀ to the upper half of `square`."""
+    """square += Σ factors[row]·xxᵀ, in the upper triangle of n_dims × n_dims numbers."""
     values, weights, height = flat(X.values, WIDTH), flat(factors, WIDTH), X.height
     last = n_dims - 1
     for start in range(0, height, TILE):
@@ -84,9 +89,10 @@ def add_gram(X: Columns, factors: View, n_dims: int, square: View) -> None:
 
 
 class Rows(NamedTuple):
-    """Row after row, as the caller has them. A weight past `n_features` is the intercept's.
+    """X in the caller's own arrays. If w is longer than `n_features`, its last is an intercept.
 
-    Sparse rows are in compressed form, with no column twice in a row.
+    Dense: X[row, j] is `values[row * n_features + j]`, and `indices` and `starts` are unused.
+    Sparse: SciPy's CSR arrays data, indices and indptr, with no column twice in a row.
     """
 
     multiply: Callable
@@ -103,7 +109,7 @@ def _multiply_dense(X: Rows, w: View, start: int, stop: int, out: View) -> None:
     n = X.n_features
     intercept = w[n] if len(w) > n else 0.0
     for row in range(start, stop):
-        # Every other line of the next tile, so that memory is not idle until `project` asks.
+        # Prefetch half of the next tile's cache lines; `project` asks for the rest.
         for j in range(0, n, 2 * WIDTH):
             prefetch(X.values, (row + TILE) * n + j)
         out[row] = dot(w[:n], X.values[row * n :]) + intercept if row < X.n_rows else 0.0
@@ -116,7 +122,7 @@ def _project_dense(X: Rows, factors: View, start: int, stop: int, out: View, squ
     # A few rows at a time are read in order, and still share the loads and stores of `out`.
     for first in range(start, stop, 16):
         last = min(first + 16, stop)
-        ahead = (first + min(stop - start, TILE)) * n  # the next tile, or the next of many
+        ahead = (first + min(stop - start, TILE)) * n  # where to prefetch, one tile on
         for j in range(0, whole, WIDTH):
             part = sums[j]
             for row in range(first, last):
@@ -164,9 +170,11 @@ def _project_sparse(
 
 @inline
 def dense_rows(values: View, indices: np.ndarray, starts: np.ndarray, n: int, width: int) -> Rows:
+    """`n` dense rows of `width` features."""
     return Rows(_multiply_dense, _project_dense, values, indices, starts, n, width)
 
 
 @inline
 def sparse_rows(values: View, indices: np.ndarray, starts: np.ndarray, n: int, width: int) -> Rows:
+    """`n` sparse rows of `width` features."""
     return Rows(_multiply_sparse, _project_sparse, values, indices, starts, n, width)

@@ -1,6 +1,8 @@
-"""A normal distribution of weights, kept by its precision Q = RᵀER.
+"""A normal distribution of n weights, held as its mean and the factors of its precision Q.
 
-E is diagonal and R is a unit upper triangle, of which only the part above the diagonal is read.
+Q = RᵀER is the LDLᵀ factorisation: E is diagonal, and R is upper triangular with a unit diagonal.
+In the full form R is stored as n × n numbers, row by row, of which only those above the diagonal
+are read. In the diagonal form R is the identity and is not stored.
 """
 
 from typing import NamedTuple
@@ -10,7 +12,7 @@ from fastbandit.kernels.jit import inline, routine
 from fastbandit.kernels.lanes import View, flat, fma
 
 # A pivot this much smaller than its entry of Q has lost too many digits to cancellation.
-_SMALLEST_PIVOT = 1e-9
+SMALLEST_PIVOT = 1e-9
 
 
 class Normal(NamedTuple):
@@ -21,18 +23,20 @@ class Normal(NamedTuple):
 
 @inline
 def normal_size(n_dims: int, full: bool) -> int:
+    """How many numbers `open_normal` needs."""
     return n_dims * (2 + n_dims * full)
 
 
 @inline
 def open_normal(memory: View, n_dims: int, full: bool) -> Normal:
+    """Views of the start of `memory`: the mean, then E, then R."""
     end = n_dims * (2 + n_dims * full)
     return Normal(memory[:n_dims], memory[n_dims : 2 * n_dims], memory[2 * n_dims : end])
 
 
 @routine
 def times(normal: Normal, vector: View, out: View) -> None:
-    """out ← Q·vector."""
+    """out ← Q·vector, in either form. `out` must not overlap `vector`."""
     _, pivots, upper = normal
     n = len(pivots)
     for i in range(n):
@@ -46,7 +50,7 @@ def times(normal: Normal, vector: View, out: View) -> None:
 
 @routine
 def solve(normal: Normal, vector: View) -> None:
-    """vector ← Q⁻¹·vector, for the full form."""
+    """vector ← Q⁻¹·vector by forward and back substitution, for the full form."""
     _, pivots, upper = normal
     n = len(pivots)
     for i in range(n - 1):
@@ -68,7 +72,10 @@ def variance_along(normal: Normal, x: View) -> float:
 
 @routine
 def factorise(normal: Normal) -> bool:
-    """Turn the upper half of Q, held in `upper`, into its factors. Says whether they are sound."""
+    """Overwrite `pivots` and `upper` with E and R, given the upper triangle of Q in `upper`.
+
+    Returns False, leaving both spoilt, if Q is too near to singular for that. Use `add_row` then.
+    """
     _, pivots, upper = normal
     n = len(pivots)
     for i in range(n):
@@ -81,7 +88,7 @@ def factorise(normal: Normal) -> bool:
             above = upper[k * n + i :]
             add(row, -above[0] * pivots[k], above)
         pivots[i] = pivot = row[0]
-        if not pivot > _SMALLEST_PIVOT * abs(entry):
+        if not pivot > SMALLEST_PIVOT * abs(entry):
             return False
         for j in range(1, n - i):
             row[j] /= pivot
@@ -90,7 +97,10 @@ def factorise(normal: Normal) -> bool:
 
 @routine
 def _eliminate_four(row: View, above: View, n: int, pivots: View) -> None:
-    """Four of `factorise`'s additions in their order, for one load and store of `row`."""
+    """Subtract four finished rows from `row`, with one load and store of it.
+
+    The sums keep the order of four calls of `add`, and so their rounding.
+    """
     a, b = -above[0] * pivots[0], -above[n] * pivots[1]
     c, d = -above[2 * n] * pivots[2], -above[3 * n] * pivots[3]
     out, rows, last = flat(row, WIDTH), flat(above, WIDTH), len(row) - WIDTH
@@ -103,7 +113,7 @@ def _eliminate_four(row: View, above: View, n: int, pivots: View) -> None:
 
 @routine
 def write_precision(normal: Normal, square: View) -> None:
-    """Write the upper half of Q."""
+    """Overwrite the n × n `square` with the upper triangle of Q, and zeros below it."""
     _, pivots, upper = normal
     n = len(pivots)
     fill(square, 0.0)
@@ -119,29 +129,34 @@ def write_precision(normal: Normal, square: View) -> None:
 
 @routine
 def add_row(normal: Normal, x: View, weight: float) -> None:
-    """Q += weight·xxᵀ by Gentleman's rotations, without forming Q. Overwrites `x`."""
+    """Update the full form's factors for Q += weight·xxᵀ. Overwrites `x` too.
+
+    These are Givens rotations without square roots (Gentleman, 1973). They never form Q, so they
+    stay accurate when columns are almost parallel.
+    """
     _, pivots, upper = normal
     n = len(pivots)
     for i in range(n):
         lead = x[i]
-        grown = fma(weight * lead, lead, pivots[i])
-        kept, taken = pivots[i] / grown, weight * lead / grown
-        pivots[i] = grown
-        weight *= kept
+        new_pivot = fma(weight * lead, lead, pivots[i])
+        cosine, sine = pivots[i] / new_pivot, weight * lead / new_pivot
+        pivots[i] = new_pivot
+        weight *= cosine
         row, whole = upper[i * n :], i + 1 + ((n - i - 1) & -WIDTH)
-        _rotate(flat(row, WIDTH), flat(x, WIDTH), range(i + 1, whole, WIDTH), kept, taken, lead)
-        _rotate(row, x, range(whole, n), kept, taken, lead)
+        _rotate(flat(row, WIDTH), flat(x, WIDTH), range(i + 1, whole, WIDTH), cosine, sine, lead)
+        _rotate(row, x, range(whole, n), cosine, sine, lead)
 
 
 @inline
-def _rotate(row: View, x: View, places: range, kept: float, taken: float, lead: float) -> None:
+def _rotate(row: View, x: View, places: range, cosine: float, sine: float, lead: float) -> None:
     for j in places:
         old, entry = row[j], x[j]
-        row[j], x[j] = fma(old, kept, taken * entry), fma(old, -lead, entry)
+        row[j], x[j] = fma(old, cosine, sine * entry), fma(old, -lead, entry)
 
 
 @routine
 def _invert(upper: View, n: int) -> None:
+    """Invert a unit upper triangle in place."""
     for i in range(n - 2, -1, -1):
         for k in range(n - 1, i, -1):
             upper[i * n + k] = entry = -upper[i * n + k]
@@ -150,7 +165,10 @@ def _invert(upper: View, n: int) -> None:
 
 @routine
 def read_arm(normal: Normal, arm: View) -> None:
-    """Take the posterior from an arm's state in the same form, as in `diagonal` or `full`."""
+    """Overwrite `normal` with an arm's posterior, as stored by `models.diagonal` or `models.full`.
+
+    An arm holds the factors of its covariance, U·D·Uᵀ, so E = D⁻¹ and R = U⁻¹.
+    """
     mean, pivots, upper = normal
     n = len(pivots)
     copy(mean, arm)
@@ -165,7 +183,7 @@ def read_arm(normal: Normal, arm: View) -> None:
 
 @routine
 def write_arm(normal: Normal, arm: View, full: bool) -> None:
-    """The reverse of `read_arm`. Overwrites `upper`."""
+    """Overwrite `arm` with `normal`, the reverse of `read_arm`. This spoils `normal.upper`."""
     mean, pivots, upper = normal
     n = len(pivots)
     for j in range(n):

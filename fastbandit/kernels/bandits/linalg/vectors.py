@@ -1,14 +1,15 @@
-"""Arithmetic on runs of adjacent float64 numbers, for code that has one lane."""
+"""Arithmetic on vectors of adjacent float64 numbers. Each function overwrites only `out`."""
 
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import View, flat, fma, like, total
 
-# How many adjacent numbers are handled at once. Any power of two serves, 1 included.
+# How many adjacent numbers one SIMD operation takes. Any power of two serves, 1 included.
 WIDTH = 8
 
 
 @inline
 def padded(length: int) -> int:
+    """`length` rounded up to a multiple of WIDTH."""
     return (length + WIDTH - 1) // WIDTH * WIDTH
 
 
@@ -20,6 +21,7 @@ def fill(out: View, number: float) -> None:
 
 @inline
 def copy(out: View, source: View) -> None:
+    """out ← source, over the length of `out`."""
     for i in range(len(out)):
         out[i] = source[i]
 
