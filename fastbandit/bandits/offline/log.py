@@ -33,7 +33,7 @@ class Log:
         self.logged, self.places = self.read_arms("arms", arms)
         self.labels = list(self.logged)
         self.propensities = self._read_propensities(propensities)
-        self.contexts = None if contexts is None else self._read_contexts(contexts)
+        self.contexts: Any = None if contexts is None else self._read_contexts(contexts)
         self.has_candidates = has_candidates or getattr(self.contexts, "ndim", 2) == 3
         self.available: np.ndarray | None = None  # rows × labels
         self._place_of = {label: place for place, label in enumerate(self.labels)}

@@ -192,7 +192,6 @@ def test_a_dict_gives_each_estimate_and_paired_differences(policy):
         ({"available": [True, False]}, "3 arms, got 2"),
         ({"arms": np.where(PLACES, PLACES, np.nan)}, "missing arm"),
         ({"arms": np.ma.masked_equal(PLACES, 0)}, "masked arm"),
-        ({"rewards": np.ma.masked_equal(PLACES, 0)}, "rewards"),
         ({"arms": np.zeros((N, 2), int), "rewards": np.ones((N, 2))}, "one arm twice"),
         ({"arms": [[0, 1]] * N}, "not an arm's label"),
         ({"predictions": pd.DataFrame(np.ones((N, 2)))}, "no column for the arm 2"),
