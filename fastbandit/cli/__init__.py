@@ -16,6 +16,7 @@ from fastbandit.text import for_terminal
 _SUMMARIES = {
     "study": "Compare bandit policies by their regret over many episodes.",
     "select": "Choose the columns of a table that best predict its target.",
+    "evaluate": "Estimate what policies would earn, from the log of another.",
 }
 
 
