@@ -27,12 +27,16 @@ class Recording(fb.BeeSwarmSelector):
 
     def _search(self, *arguments):
         outcome = super()._search(*arguments)
-        self.fitness_ = outcome[1].fitness
+        self.fitness_ = outcome.searches[0].fitness
         return outcome
 
     def scored(self, n):
         """Return `n` masks, spread evenly over the search."""
-        entries = np.linspace(0, self.n_evaluations_ - 1, 2 * n + 1)[1::2].round().astype(np.int64)
+        entries = (
+            np.linspace(0, self.fitness_.n_evaluations - 1, 2 * n + 1)[1::2]
+            .round()
+            .astype(np.int64)
+        )
         masks = np.zeros((n, self.n_features_in_), dtype=bool)
         space = self.fitness_.space
         masks[:, space.columns] = self.fitness_.cache.masks(entries, space.bits)

@@ -1,5 +1,6 @@
 """Each split's imputation and scaling, in a form that applies to any subset of the columns."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
@@ -13,6 +14,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from fastbandit.kernels.selection.tables import DIVISOR, FACTOR, FILL, OFFSET, SHIFT, transform
 from fastbandit.selection.data.columns import MAX_CELLS, as_numbers, is_numeric, too_large
+from fastbandit.selection.data.estimators import last_step
 from fastbandit.selection.data.problem import Problem
 
 TABLE_BYTES = 320_000_000
@@ -25,16 +27,40 @@ class Unsupported(Exception):
 
 def final_model(problem: Problem) -> Any:
     """Return the estimator, or the last step of a pipeline."""
-    return problem.estimator[-1] if type(problem.estimator) is Pipeline else problem.estimator
+    return last_step(problem.estimator)
+
+
+def check_model(problem: Problem) -> None:
+    """Leave to scikit-learn a model whose settings it would refuse, so that it says why."""
+    if problem.is_default:
+        return
+    n_classes = len(problem.classes) if problem.classify else 2
+    labels = np.resize(problem.classes, 2 * n_classes) if problem.classify else np.arange(4.0)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            clone(final_model(problem)).fit(np.arange(2.0 * n_classes)[:, None], labels)
+    except (TypeError, ValueError, NotImplementedError):
+        raise Unsupported from None
 
 
 class Preprocessed:
-    """The columns as the final model sees them on each split: numbers first, then categories."""
+    """The columns as the final model sees them on each split, after an imputer and a scaler.
+
+    Numbers come first, and then the default estimator's categories, as codes.
+
+    Attributes
+    ----------
+    order : array or None
+        The feature that each column comes from; None if column j is feature j.
+    columns : array
+        0, 1, … for each column.
+    n_numeric : int
+    """
 
     def __init__(self, problem: Problem) -> None:
         imputer, scaler = _steps(problem)
-        if not (problem.is_default or _accepts_its_settings(final_model(problem))):
-            raise Unsupported
+        check_model(problem)
         X = problem.X
         dense = isinstance(X, np.ndarray | pd.DataFrame) and X.shape[0] * X.shape[1] <= MAX_CELLS
         if not (dense and problem.y.ndim == 1 and (problem.is_default or is_numeric(X).all())):
@@ -45,7 +71,7 @@ class Preprocessed:
         self.values = self.values.view()
         self.values.flags.writeable = False  # so that a read-only X needs no kernel of its own
         self.columns, self.n_numeric = np.arange(len(numeric)), int(numeric.sum())
-        self.splits = problem.splits
+        self.splits, self.n_bytes = problem.splits, values.nbytes
         self._has_gaps = bool(np.isnan(values).any())
         if (self._has_gaps and imputer is None) or too_large(values).any():
             raise Unsupported
@@ -82,18 +108,10 @@ class Preprocessed:
         return out[: len(rows), : len(columns)]
 
 
-def _accepts_its_settings(model: Any) -> bool:
-    try:
-        clone(model).fit([[0.0], [1.0], [2.0], [3.0]], [0, 0, 1, 1])
-    except (TypeError, ValueError):
-        return False
-    return True
-
-
 def _steps(problem: Problem) -> tuple[Any, Any]:
     estimator = problem.estimator
     if problem.is_default and isinstance(problem.X, pd.DataFrame):
-        steps = [step for _, step in estimator[0].transformers[0][1].steps]
+        steps = [step for _, step in estimator[0].transformers[0][1].steps[1:]]
     elif type(estimator) is Pipeline:
         steps = [step for _, step in estimator.steps[:-1] if step not in (None, "passthrough")]
     else:
@@ -126,8 +144,8 @@ class SplitTables(Generic[Table]):
     ) -> None:
         self._build, self._size, self._order = build, size, data.order
         self._splits = range(len(data.splits))
-        room = max(TABLE_BYTES, 1.5 * data.values.nbytes)
-        fits = size(data.values.shape[1]) * len(self._splits) <= room
+        room = max(TABLE_BYTES, 1.5 * data.n_bytes)
+        fits = size(len(data.columns)) * len(self._splits) <= room
         self._whole = build(self._splits, slice(None)) if fits else None
 
     def covering(self, masks: np.ndarray) -> Iterator[tuple[Table, np.ndarray]]:

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from fastbandit.selection.search.choice import best_of_each_size
 from fastbandit.selection.search.fitness import Fitness
+from fastbandit.selection.search.procedure import Search
 
 
 def support(fitness: Fitness, entry: int, n_features: int) -> np.ndarray:
@@ -40,19 +42,23 @@ def history(fitness: Fitness) -> pd.DataFrame:
     )
 
 
-def pareto_front(fitness: Fitness, labels: pd.Index) -> pd.DataFrame:
-    """Return the best subset of each size, smallest first. `labels` name the space's columns."""
-    cache = fitness.cache
-    entries = np.flatnonzero(np.isfinite(cache.scores))
-    best = np.full(cache.sizes[entries].max() + 1, -np.inf)
-    np.maximum.at(best, cache.sizes[entries], cache.scores[entries])
-    entries = entries[cache.scores[entries] == best[cache.sizes[entries]]]
-    sizes, firsts = np.unique(cache.sizes[entries], return_index=True)
-    masks, names = cache.masks(entries[firsts], fitness.space.bits), labels.to_numpy()
-    return pd.DataFrame(
-        {
-            "n_features": sizes + fitness.space.n_fixed,
-            "score": best[sizes],
-            "features": [tuple(names[mask].tolist()) for mask in masks],
-        }
+def pareto_front(searches: list[Search], labels: pd.Index, whole: float | None) -> pd.DataFrame:
+    """Return the best subset of each size, smallest first.
+
+    `whole` is the score of all features, if they are to be listed though not all were searched.
+    After several stages, each size comes from the last that scored it, and `n_rows` says which.
+    """
+    names, rows = labels.to_numpy()[searches[0].fitness.space.columns], {}
+    for search in searches:
+        fitness, n_rows = search.fitness, sum(map(len, search.problem.splits[0]))
+        entries = best_of_each_size(fitness)
+        masks = fitness.cache.masks(entries, fitness.space.bits)
+        for mask, score in zip(masks, fitness.cache.scores[entries].tolist(), strict=True):
+            features = tuple(names[mask].tolist())
+            rows[len(features)] = len(features), score, features, n_rows
+    if whole is not None:
+        rows[len(labels)] = len(labels), whole, tuple(labels.tolist()), n_rows
+    front = pd.DataFrame(
+        sorted(rows.values()), columns=["n_features", "score", "features", "n_rows"]
     )
+    return front if len(searches) > 1 else front.drop(columns="n_rows")

@@ -12,15 +12,25 @@ import pandas as pd
 from sklearn.exceptions import FitFailedWarning
 
 from fastbandit.checks import one_of, whole_number
-from fastbandit.selection.backend import Backend
+from fastbandit.selection.backend import Backend, all_results, scores_or_nan
+from fastbandit.selection.backends.gaussian import DiscriminantScorer, NaiveBayesScorer
 from fastbandit.selection.backends.general import GeneralScorer
-from fastbandit.selection.backends.linear import LinearScorer
+from fastbandit.selection.backends.linear import LinearScorer, is_least_squares
+from fastbandit.selection.backends.logistic import LogisticScorer
 from fastbandit.selection.backends.neighbours import NeighbourScorer
-from fastbandit.selection.data.problem import Problem, check_table, draw_seed, make_problem
-from fastbandit.selection.preprocessing import Unsupported
+from fastbandit.selection.data.columns import check_table
+from fastbandit.selection.data.problem import Problem, draw_seed, make_problem
+from fastbandit.selection.preprocessing import Unsupported, final_model
 from fastbandit.selection.search.cache import ITSELF, SubsetCache
 
-COMPILED: list[Callable[[Problem, int | None], Backend]] = [NeighbourScorer, LinearScorer]
+COMPILED: list[Callable[[Problem, int | None], Backend]] = [
+    NeighbourScorer,
+    LinearScorer,
+    LogisticScorer,
+    DiscriminantScorer,
+    NaiveBayesScorer,
+]
+_MOST_SOLVED_COLUMNS = 500  # for one subset of more, scikit-learn's least squares is quicker
 
 
 def make_backend(problem: Problem, n_jobs: int | None, on_error: str = "raise") -> Backend:
@@ -32,6 +42,15 @@ def make_backend(problem: Problem, n_jobs: int | None, on_error: str = "raise") 
         with contextlib.suppress(Unsupported):
             return scorer(problem, n_jobs)
     return GeneralScorer(problem, n_jobs, skip_failures)
+
+
+def whole_table_scores(problem: Problem, n_jobs: int | None, strict: bool = False) -> np.ndarray:
+    """Return the split scores of all of a problem's columns. Unless `strict`, a failure is NaN."""
+    too_wide = is_least_squares(final_model(problem)) and len(problem.labels) > _MOST_SOLVED_COLUMNS
+    backend = GeneralScorer(problem, n_jobs, False) if too_wide else make_backend(problem, n_jobs)
+    mask = np.ones(len(problem.labels), dtype=bool)
+    with backend.working():
+        return all_results(backend, mask[None])[0] if strict else scores_or_nan(backend, mask)
 
 
 def failures_of(backend: Backend, labels: pd.Index) -> list[tuple[tuple, str]]:
@@ -53,12 +72,47 @@ def warn_of_failures(failures: list[tuple[tuple, str]]) -> None:
 class SubsetScorer:
     """The mean cross-validated score of a subset of features, computed at most once.
 
-    The arguments mean what they do for `BeeSwarmSelector`, and the splits are drawn once.
-    Subsets that differ by a feature or two are scored fastest when given together.
+    Use it to write your own search, or to see what one feature adds. The splits are drawn once.
+    Subsets that differ by a feature or two are scored fastest when given together. A scorer
+    copies the data, can be pickled, and may be shared by threads.
 
+    Parameters
+    ----------
+    estimator : estimator or None
+        None imputes, standardises and encodes the columns, and fits 5 nearest neighbours.
+    X : array, DataFrame or sparse matrix
+    y : array-like
+    cv : int, splitter or iterable of splits, default 5
+        A number means shuffled folds: stratified for classes, and grouped if `groups` is given.
+    scoring : str, callable or None, default None
+        None is the estimator's own score, or balanced accuracy for the default classifier.
+    groups : array-like, optional
+        Rows that share a group stay on one side of every split.
+    sample_weight : array-like, optional
+        Weights for scoring, and for fitting if the model takes them.
+    task : {"auto", "classification", "regression"}, default "auto"
+        "auto" follows the estimator, or else the target.
+    on_error : {"raise", "skip"}, default "raise"
+        With "skip", a subset on which the estimator fails scores −∞, with a warning.
+    n_jobs : int or None, default -1
+        Threads for compiled k-NN, or joblib workers for scikit-learn.
+    random_state : int, generator or None, default 0
+        Seeds the folds and any unseeded part of the estimator.
+
+    Attributes
+    ----------
+    estimator : estimator
+        What subsets are scored with, unfitted.
+    splits : list of (train, test)
+    backend : str
+        The compiled code that computes scores, or "scikit-learn".
+
+    Examples
+    --------
+    >>> import fastbandit as fb
     >>> from sklearn.datasets import load_iris
-    >>> score = SubsetScorer(None, *load_iris(return_X_y=True), random_state=0)
-    >>> score([False, False, True, True]) > 0.9
+    >>> score = fb.SubsetScorer(None, *load_iris(return_X_y=True), random_state=0)
+    >>> score([False, False, True, True]) > score([True, True, False, False])
     True
     """
 
@@ -71,6 +125,7 @@ class SubsetScorer:
         cv: Any = 5,
         scoring: Any = None,
         groups: Any = None,
+        sample_weight: Any = None,
         task: str = "auto",
         on_error: str = "raise",
         n_jobs: int | None = -1,
@@ -79,7 +134,7 @@ class SubsetScorer:
         seed = draw_seed(random_state)
         X, y = check_table(X).copy(), copy.copy(y)  # cached scores must stay true
         problem = make_problem(
-            estimator, X, y, groups, cv=cv, scoring=scoring, task=task, seed=seed
+            estimator, X, y, groups, sample_weight, cv=cv, scoring=scoring, task=task, seed=seed
         )
         self._backend = make_backend(problem, n_jobs, on_error)
         self._labels, self._bits = problem.labels, np.arange(len(problem.labels))
@@ -104,7 +159,7 @@ class SubsetScorer:
             for first in range(0, len(new), backend.batch_size):
                 batch = new[first : first + backend.batch_size]
                 for rows, scores in backend.results(cache.masks(batch, self._bits)):
-                    cache.store(batch[rows], scores)
+                    cache.store(batch[rows], scores.mean(axis=1))
             warn_of_failures(failures_of(backend, self._labels))
             scores = cache.scores[entries]
         return float(scores[0]) if np.ndim(masks) == 1 else scores

@@ -1,10 +1,8 @@
 """The scikit-learn feature selector."""
 
-import dataclasses
-import math
-import numbers
+import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -14,104 +12,178 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastbandit.checks import whole_number
-from fastbandit.kernels.compiler.clock import Clock
-from fastbandit.progress import progress_bar
 from fastbandit.selection import results
-from fastbandit.selection.backend import Backend
-from fastbandit.selection.checkpoints.checkpoint import Checkpointed, replays_format_1, saved_seed
-from fastbandit.selection.checkpoints.digest import digest
-from fastbandit.selection.data.problem import Problem, draw_seed, make_problem
-from fastbandit.selection.scorer import failures_of, make_backend, warn_of_failures
-from fastbandit.selection.search.fitness import MAX_EVALUATIONS, Fitness, Stop
-from fastbandit.selection.search.limits import make_budget, make_space
-from fastbandit.selection.search.run import Search
-from fastbandit.selection.search.settings import Settings, check_settings
-from fastbandit.selection.search.space import Space
-
-_ITERATIONS_WITHOUT_BUDGET = 20
-
-
-class Progress(NamedTuple):
-    """What a callback is told. `support` is the best subset so far."""
-
-    n_evaluations: int
-    best_score: float
-    support: np.ndarray
-    iteration: int
-    seconds: float
+from fastbandit.selection.diagnostics import SelectionWarning, doubts
+from fastbandit.selection.scorer import failures_of, warn_of_failures, whole_table_scores
+from fastbandit.selection.search.cache import rounded
+from fastbandit.selection.stages import Progress, Stages
 
 
 class BeeSwarmSelector(SelectorMixin, BaseEstimator):
     """Choose the features on which an estimator scores best, by a bee swarm with Q-learning.
 
+    Use it to get the same score from fewer features, with the model that you will deploy. It
+    scores all features first, searches for subsets that do better, and returns the smallest that
+    the best does not beat beyond noise. k-NN, linear and logistic regression, LDA and Gaussian
+    naive Bayes are scored in compiled code. Any other estimator is fitted itself, on few subsets.
+
     Features are given by name, by position, or as a boolean mask.
 
     Parameters
     ----------
-    estimator : estimator or None
-        None standardises, imputes and encodes the columns, and fits 5 nearest neighbours.
-    cv : int, splitter or iterable of splits
+    estimator : estimator or None, default None
+        Any estimator or pipeline. None imputes numbers by their mean, standardises them, one-hot
+        encodes categories and fits 5 nearest neighbours. If a class is rare and `scoring` is not
+        None, logistic regression takes their place where it scores higher.
+    cv : int, splitter or iterable of splits, default 5
         A number means shuffled folds: stratified for classes, and grouped if `groups` is given.
-    scoring : str, callable or None
-        None is the estimator's own score, or balanced accuracy for the default classifier.
-    min_features, max_features : int, or float for a share of the features
-        Hard limits. `max_features` may be None, or "auto" for half of those searched.
-    max_time, max_evaluations, patience : number or None
-        Stop after so many seconds, distinct subsets, or subsets since the last improvement.
-    n_jobs : int or None
-        Threads for compiled k-NN, joblib workers for scikit-learn. It never changes the result.
-    random_state : int, generator or None
-        Seeds the folds, the search, and any unseeded part of the estimator.
-    task : "auto", "classification" or "regression"
-    n_repeats : int or "auto"
+        The order of the rows then has no effect. A split that cuts a group is refused.
+    scoring : str, callable or None, default "auto"
+        A scikit-learn score. None is the estimator's own, or balanced accuracy for the default
+        classifier. "auto" is the same unless the commonest class has over five times the rows of
+        the rarest: then it is ROC AUC for two classes (log loss for the default logistic
+        regression), and balanced accuracy for more.
+    min_features : int or float, default 1
+        A hard limit, as a count or as a share of the features.
+    max_features : int, float, None or "auto", default "auto"
+        Likewise. None and "auto" set no limit.
+    max_time : float, optional
+        Seconds, compiling aside. It is checked between scores, so at least one is finished.
+    max_evaluations : int, None or "auto", default "auto"
+        The most distinct subsets to score. "auto" is 60 for each feature searched (24 for logistic
+        regression) and at least 300; for an estimator that is not compiled, 3 and at least 24.
+        Pass None to use all of `max_time`.
+    n_jobs : int or None, default -1
+        Threads for compiled k-NN, or joblib workers for scikit-learn. It never changes the result.
+    random_state : int, generator or None, default None
+        Seeds the folds, the search, and any unseeded splitter or part of the estimator.
+    task : {"auto", "classification", "regression"}, default "auto"
+        "auto" follows the estimator, or else the target.
+    n_repeats : int or "auto", default "auto"
         How many times a number of folds is drawn: "auto" is 3 if features outnumber rows, or 1.
-    keep, flippable, start : features or None
-        Those that must stay, the only ones that may change, and the subset to start from.
-    feature_groups : lists of features, a label for each feature, or None
-        Features that go in and out together.
-    tolerance : float
-        Choose the smallest subset found that scores within this of the best.
-    screen : "auto", int or None
-        Search only so many of the most relevant features. "auto" screens more than 128.
-    callback : callable or None
-        Given a `Progress` after each batch of new scores; a true result stops the search.
-    checkpoint : path or None
+    keep : features, optional
+        Those that must stay.
+    flippable : features, optional
+        The only ones that may change. The others stay as in `start`: out, if there is none.
+    start : features, optional
+        The first subset scored, from which the swarm sets out.
+    feature_groups : lists of features, a dict of them, or a label for each feature, optional
+        Features that go in and out together. Naming one member anywhere names its group.
+    tolerance : float or "auto", default "auto"
+        Choose the smallest subset found that scores within this of the best. "auto" gives up only
+        what noise explains, and never goes below the score of all features.
+    screen : int, None or "auto", default "auto"
+        Search only so many of the most relevant features. With more than 128, "auto" keeps at
+        least 40, and more if many are significant or the limits on size call for them.
+    subsample : int, None or "auto", default "auto"
+        On a table of at least twice this many rows, the swarm searches a sample of so many, and
+        its finalists are refined on ever larger ones. "auto" is 2,000, or more if classes are
+        rare, and stops at 32,000 rows for k-NN. None searches all rows.
+    patience : int, optional
+        Stop after so many subsets without improvement.
+    callback : callable, optional
+        Called after each batch of scores with an object that has `n_evaluations`, `best_score`,
+        `support`, `iteration` and `seconds`. A true result stops the search.
+    checkpoint : path, optional
         A file that keeps every score, so that fitting again resumes.
-    on_error : "raise" or "skip"
-        What to do when the estimator fails on a subset.
-    progress : bool or None
-        Show a bar; None shows it on long runs, in a terminal or notebook.
-    n_bees, max_iter, local_iter, flip, max_chances, local_search, candidates, n_candidates, \
-lookahead, revisit, descend, reward, learning_rate, gamma, epsilon
-        The search's options: see docs/selection-reference.md.
+    on_error : {"raise", "skip"}, default "raise"
+        What to do when the estimator fails on a subset. "skip" warns, and never chooses it.
+    progress : bool or None, default None
+        Show a bar. None shows it on long runs, in a terminal or notebook.
+    n_bees : int, default 2
+        Local searches in an iteration.
+    max_iter : int, optional
+        Iterations. None goes on while new subsets turn up, or for 20 if there is no budget at all.
+    local_iter : int, default 20
+        Steps of a walk at first, or passes of an exhaustive search.
+    flip : int, default 10
+        A bee starts with one in this many features of the reference flipped.
+    max_chances : int, default 3
+        Iterations without gain before the swarm diversifies.
+    local_search : {"q", "exhaustive"}, default "q"
+        A walk guided by scores and Q-values, or hill climbing over all flips.
+    candidates : {"learned", "all", "differing", "relevant", "random"}, default "learned"
+        The moves that a step of the Q search scores.
+    n_candidates : int, default 8
+        How many, for "learned", "relevant" and "random".
+    lookahead : bool, default True
+        False chooses a move by Q alone, and scores only the subset moved to.
+    revisit : bool, default False
+        Whether a bee may step where one has stood before.
+    eliminate : bool, default True
+        Begin with all features and, if the estimator is not compiled, with ever fewer of the most
+        important. False begins with a random fifth of them.
+    race : bool, default True
+        If the estimator is not compiled, give up on a subset once some splits show it to be poor.
+    descend : bool, default True
+        End with a walk down to the least size, to fill `pareto_front_`.
+    reward : {"shaped", "accuracy"}, default "shaped"
+        What a step pays: the paper's reward, or the score reached.
+    learning_rate, gamma, epsilon : float, default 0.1, 0.99 and 0.01
+        Q-learning's step size, its discount, and its first chance of a random move.
 
     Attributes
     ----------
-    support_ : boolean array
+    support_ : ndarray of bool
+        The chosen features.
     best_score_ : float
-        The chosen subset's score on the search's own splits. It is optimistic: use `assess`.
-    n_evaluations_, n_iter_, stopped_by_
-        Distinct subsets scored, iterations begun, and the setting that ended the search.
-    history_, pareto_front_ : DataFrame
-        The best score at each improvement; the best subset of each size.
-    feature_frequency_ : array
+        Their score on `splits_`. It is optimistic: use `assess` for an estimate.
+    all_features_score_ : float
+        The score of all features on the same splits, or NaN if the estimator fails on them.
+    n_evaluations_, n_iter_ : int
+        Subsets scored, and iterations begun.
+    stopped_by_ : str
+        The parameter that ended the search, or "exhausted".
+    history_ : DataFrame
+        `n_evaluations`, `best_score` and `n_features` at each improvement, on the first sample if
+        rows were sampled.
+    pareto_front_ : DataFrame
+        `n_features`, `score` and `features` of the best subset found of each size. If rows were
+        sampled, `n_rows` says on how many each was scored.
+    feature_frequency_ : ndarray
         The share of bees' results that hold each feature.
-    estimator_, scoring_, task_, splits_, backend_
-        What subsets were scored with (unfitted), and whether compiled code did it.
+    estimator_ : estimator
+        What subsets were scored with, unfitted, and ready to take the chosen columns.
+    scoring_, task_, backend_ : str
+        The score, the task, and the compiled code that was used or "scikit-learn".
+    splits_ : list of (train, test)
+        The rows on which the result was scored.
     failures_ : list of (features, cause)
+        The subsets that were skipped.
 
-    >>> from sklearn.datasets import load_wine
-    >>> X, y = load_wine(return_X_y=True)
-    >>> BeeSwarmSelector(min_features=4, max_features=4, random_state=0).fit_transform(X, y).shape
-    (178, 4)
+    Warns
+    -----
+    SelectionWarning
+        If time ran out early, if the result may be no better than chance, or if shuffled folds
+        score far above contiguous ones.
+
+    References
+    ----------
+    Sadeg, Hamdad, Remache and others, "QBSO-FS", IWANN 2019.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.linear_model import Ridge
+    >>> import fastbandit as fb
+    >>> random = np.random.default_rng(0)
+    >>> X = random.normal(size=(500, 20))
+    >>> y = X[:, 3] - X[:, 7] + random.normal(size=500)
+    >>> selector = fb.BeeSwarmSelector(Ridge(), random_state=0).fit(X, y)
+    >>> selector.get_support(indices=True).tolist()
+    [3, 7]
+    >>> selector.best_score_ > selector.all_features_score_
+    True
     """
+
+    __metadata_request__fit: ClassVar = {"groups": True, "sample_weight": True}
 
     def __init__(
         self,
         estimator: Any = None,
         *,
         cv: Any = 5,
-        scoring: Any = None,
+        scoring: Any = "auto",
         min_features: float = 1,
         max_features: float | str | None = "auto",
         max_time: float | None = None,
@@ -124,8 +196,9 @@ lookahead, revisit, descend, reward, learning_rate, gamma, epsilon
         flippable: Any = None,
         start: Any = None,
         feature_groups: Any = None,
-        tolerance: float = 0.0,
+        tolerance: float | str = "auto",
         screen: int | str | None = "auto",
+        subsample: int | str | None = "auto",
         patience: int | None = None,
         callback: Callable[[Progress], Any] | None = None,
         checkpoint: Any = None,
@@ -141,6 +214,8 @@ lookahead, revisit, descend, reward, learning_rate, gamma, epsilon
         n_candidates: int = 8,
         lookahead: bool = True,
         revisit: bool = False,
+        eliminate: bool = True,
+        race: bool = True,
         descend: bool = True,
         reward: str = "shaped",
         learning_rate: float = 0.1,
@@ -164,6 +239,7 @@ lookahead, revisit, descend, reward, learning_rate, gamma, epsilon
         self.feature_groups = feature_groups
         self.tolerance = tolerance
         self.screen = screen
+        self.subsample = subsample
         self.patience = patience
         self.callback = callback
         self.checkpoint = checkpoint
@@ -179,6 +255,8 @@ lookahead, revisit, descend, reward, learning_rate, gamma, epsilon
         self.n_candidates = n_candidates
         self.lookahead = lookahead
         self.revisit = revisit
+        self.eliminate = eliminate
+        self.race = race
         self.descend = descend
         self.reward = reward
         self.learning_rate = learning_rate
@@ -187,13 +265,35 @@ lookahead, revisit, descend, reward, learning_rate, gamma, epsilon
 
     @classmethod
     def published(cls, **overrides: Any) -> Self:
-        """Return a selector with the estimator, splits and settings of the QBSO-FS paper."""
+        """Return a selector with the estimator, splits and settings of the QBSO-FS paper.
+
+        Use it to reproduce the paper: unscaled 1-NN, ten shuffled splits that each test a tenth of
+        the rows, ten bees that score all flips for ten iterations, and the best subset as it is.
+
+        Parameters
+        ----------
+        **overrides
+            Any parameter of the selector.
+
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> from sklearn.datasets import load_wine
+        >>> selector = fb.BeeSwarmSelector.published(max_iter=30, random_state=0)
+        >>> round(selector.fit(*load_wine(return_X_y=True)).best_score_, 4)
+        0.9556
+        """
         paper: dict[str, Any] = {
             "estimator": KNeighborsClassifier(n_neighbors=1),
             "cv": ShuffleSplit(10, test_size=0.1, random_state=0),
             "max_features": None,
             "max_evaluations": None,
+            "scoring": None,
+            "tolerance": 0.0,
             "screen": None,
+            "subsample": None,
+            "eliminate": False,
+            "race": False,
             "n_bees": 10,
             "max_iter": 10,
             "local_iter": 10,
@@ -204,28 +304,28 @@ lookahead, revisit, descend, reward, learning_rate, gamma, epsilon
         }
         return cls(**paper | overrides)
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Search for the best subset. Rows of one of the `groups` stay on one side of a split."""
-        validate_data(BaseEstimator(), X, skip_check_array=True)  # refuses mixed column names
-        problem, search, backend, reason = self._search(X, y, groups)
-        fitness, chosen = search.fitness, search.chosen()
-        labels, n_features = problem.labels[fitness.space.columns], len(problem.labels)
-        failures = failures_of(backend, labels)
-        if chosen.score == -np.inf:
-            raise ValueError(f"scoring failed on every subset tried: {failures[0][1]}")
-        warn_of_failures(failures)
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Search for the best subset.
 
-        validate_data(self, X, skip_check_array=True)
-        self.support_ = results.support(fitness, chosen.entry, n_features)
-        self.best_score_, self.n_evaluations_ = chosen.score, fitness.n_evaluations
-        self.n_iter_, self.stopped_by_ = search.swarm.iteration, reason
-        self.history_ = results.history(fitness)
-        self.pareto_front_ = results.pareto_front(fitness, labels)
-        bees = search.swarm.results or [chosen.entry]
-        self.feature_frequency_ = results.frequency(fitness, bees, n_features)
-        self.estimator_, self.scoring_ = problem.estimator, problem.scoring_name
-        self.task_, self.splits_ = problem.task, problem.splits
-        self.backend_, self.failures_ = backend.name, failures
+        Parameters
+        ----------
+        X : array, sparse matrix, or a frame of pandas, Polars or Arrow
+            The features. An estimator is given any frame as one of pandas.
+        y : array-like
+            The target.
+        groups : array-like, optional
+            Rows that share a group stay on one side of every split.
+        sample_weight : array-like, optional
+            Weights for scoring, and for fitting the final model if it takes them. Rows of weight
+            0 are left out.
+
+        Returns
+        -------
+        self
+        """
+        stages = self._search(X, y, groups, sample_weight)
+        for doubt in doubts(stages, self):
+            warnings.warn(doubt, SelectionWarning, stacklevel=2)
         return self
 
     def plot_history(self, ax: Any = None) -> Any:
@@ -252,61 +352,38 @@ lookahead, revisit, descend, reward, learning_rate, gamma, epsilon
 
         return plots
 
-    def _search(self, X: Any, y: Any, groups: Any) -> tuple[Problem, Search, Backend, str]:
-        settings, clock = check_settings(self), Clock()
-        if self.callback is not None and not callable(self.callback):
-            raise ValueError(f"callback must be callable, got {self.callback!r}")
-        seed = None if self.checkpoint is None else saved_seed(self.checkpoint)
-        if seed is None or isinstance(self.random_state, numbers.Number):
-            seed = draw_seed(self.random_state)
-        problem = make_problem(
-            self.estimator, X, y, groups,
-            cv=self.cv, scoring=self.scoring, task=self.task, seed=seed, repeats=self.n_repeats,
-        )  # fmt: skip
-        random = np.random.default_rng(seed)
-        with clock.without_compiling():
-            space, ranks = make_space(self, problem, settings.candidates == "relevant", random)
-        budget = make_budget(self, problem, space)
-        backend = make_backend(problem.restricted(space.columns), self.n_jobs, self.on_error)
-        if self.checkpoint is not None:
-            identity = self._identity(problem, space, settings)
-            replays = replays_format_1(settings.candidates, space)
-            backend = Checkpointed(backend, self.checkpoint, seed, identity, replays)
-        counted = budget.evaluations < MAX_EVALUATIONS
-        if not (counted or settings.max_iter or min(budget.seconds, budget.patience) < math.inf):
-            settings = dataclasses.replace(settings, max_iter=_ITERATIONS_WITHOUT_BUDGET)
+    def _search(self, X: Any, y: Any, groups: Any, weights: Any = None) -> Stages:
+        """Do all of `fit` but its checks of the result."""
+        validate_data(BaseEstimator(), X, skip_check_array=True)  # refuses mixed column names
+        stages = Stages(self, X, y, groups, weights)
+        stages.run()
+        problem, first, last = stages.problem, stages.searches[0], stages.searches[-1]
+        labels, n_features = problem.labels[stages.space.columns], len(problem.labels)
+        failures = [f for own in stages.searches for f in failures_of(own.fitness.backend, labels)]
+        chosen = last.chosen()
+        if chosen.score == -np.inf:
+            raise ValueError(f"scoring failed on every subset tried: {failures[0][1]}")
+        warn_of_failures(failures)
+        support, score = results.support(last.fitness, chosen.entry, n_features), chosen.score
+        all_features, whole = last.score_baseline(), None
+        if len(labels) < n_features:
+            all_features = rounded(whole_table_scores(stages.sample(problem), self.n_jobs).mean())
+            slack = (stages.tolerance or 0) + last.fitness.backend.precision
+            if stages.may_undo_screening and all_features > score + slack:
+                support, score, whole = np.ones_like(support), all_features, all_features
 
-        def watch(fitness: Fitness) -> None:
-            bar.update(fitness.n_evaluations - bar.n)
-            if self.callback is not None:
-                best = fitness.cache.best
-                progress = Progress(
-                    fitness.n_evaluations,
-                    fitness.cache.scores[best].item(),
-                    results.support(fitness, best, len(problem.labels)),
-                    search.swarm.iteration,
-                    clock(),
-                )
-                if self.callback(progress):
-                    raise Stop("callback")
-
-        fitness = Fitness(backend, space, budget, clock, watch)
-        search = Search(settings, problem, fitness, ranks, random)
-        total = budget.evaluations if counted else None
-        bar = progress_bar(total, self.progress, "Scoring", " subsets")
-        with bar, backend.working(), clock.without_compiling():
-            saved = backend.inherited(len(space.bits)) if isinstance(backend, Checkpointed) else ()
-            return problem, search, backend, search.run([space.subset_of(mask) for mask in saved])
-
-    def _identity(self, problem: Problem, space: Space, settings: Settings) -> dict[str, str]:
-        """Budgets are left out, so that a search that ran out of one can be taken further."""
-        limits = (space.columns, space.bits, space.start, space.low, space.high)
-        return {
-            "data": digest(problem.X, problem.y, problem.groups),
-            "splits": digest(problem.splits),
-            "estimator or scoring": digest(problem.estimator, problem.scoring),
-            "settings": digest(settings, limits, self.on_error),
-        }
+        validate_data(self, X, skip_check_array=True)
+        self.support_, self.best_score_, self.all_features_score_ = support, score, all_features
+        self.n_evaluations_, self.n_iter_ = stages.n_evaluations, first.swarm.iteration
+        self.stopped_by_, self.failures_ = stages.reason, failures
+        self.history_ = results.history(first.fitness)
+        self.pareto_front_ = results.pareto_front(stages.searches, problem.labels, whole)
+        bees = first.swarm.results or [first.chosen().entry]
+        self.feature_frequency_ = results.frequency(first.fitness, bees, n_features)
+        self.estimator_, self.scoring_ = problem.estimator_for(support), problem.scoring_name
+        self.task_, self.splits_ = problem.task, last.problem.splits
+        self.backend_ = last.fitness.backend.name
+        return stages
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)

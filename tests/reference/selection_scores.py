@@ -3,6 +3,7 @@
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.metrics import check_scoring
+from sklearn.utils.validation import has_fit_parameter
 
 
 class _StableNeighbours(BaseEstimator):
@@ -35,7 +36,7 @@ class StableRegressor(RegressorMixin, _StableNeighbours):
         return self.targets_near(X).mean(axis=1)
 
 
-def subset_scores(model, X, y, splits, masks, scoring=None, steps=()):
+def subset_scores(model, X, y, splits, masks, scoring=None, steps=(), weights=None):
     """Score each mask. `steps` are fitted per split on all columns, which fixes their rounding."""
     scores = np.zeros((len(masks), len(splits)))
     scorer = check_scoring(model, scoring)
@@ -43,9 +44,12 @@ def subset_scores(model, X, y, splits, masks, scoring=None, steps=()):
         fitted, held_out = X[train], X[test]
         for step in map(clone, steps):
             fitted, held_out = step.fit_transform(fitted), step.transform(held_out)
+        in_score = {} if weights is None else {"sample_weight": weights[test]}
+        takes_weights = in_score and has_fit_parameter(model, "sample_weight")
+        in_fit = {"sample_weight": weights[train]} if takes_weights else {}
         for row, mask in enumerate(masks):
-            trained = clone(model).fit(fitted[:, mask], y[train])
-            scores[row, split] = scorer(trained, held_out[:, mask], y[test])
+            trained = clone(model).fit(fitted[:, mask], y[train], **in_fit)
+            scores[row, split] = scorer(trained, held_out[:, mask], y[test], **in_score)
     return scores.mean(axis=1)
 
 

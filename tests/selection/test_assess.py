@@ -1,16 +1,19 @@
-"""Held-out estimates, the plots, and the command that shows them."""
+"""Held-out estimates of any selection."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
-from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import RFECV, SelectKBest
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 import fastbandit as fb
-from fastbandit.cli import main
+from fastbandit.selection.assessment import Assessment
 
 
 def test_assess_equals_nested_cross_validation(data):
@@ -64,60 +67,55 @@ def test_as_many_groups_as_folds_are_enough(data):
     assert len(fb.assess(selector, *data, groups=np.arange(120) % 5).folds) == 5
 
 
-def test_plots_show_the_results_and_keep_names_as_text(data):
-    X = pd.DataFrame(data[0][:, :4], columns=["$x_$", "=SUM(A1)", "_c", "d" * 99])
-    selector = fb.BeeSwarmSelector(random_state=0)
-    with pytest.raises(NotFittedError):
-        selector.plot_history()
-    selector.fit(X, data[1])
-    figure, (history, front, frequency) = plt.subplots(3)
-    assert selector.plot_history(history).lines[0].get_ydata()[-1] == selector.best_score_
-    chosen = selector.plot_pareto_front(front).lines[-1].get_xydata().tolist()
-    assert chosen == [[selector.support_.sum(), selector.best_score_]]
-    widths = [bar.get_width() for bar in selector.plot_frequency(frequency, top=4).patches]
-    assert widths == sorted(selector.feature_frequency_, reverse=True)
-    figure.canvas.draw()
-    plt.close(figure)
+def test_any_selector_is_judged_with_the_model_to_be_deployed(data):
+    (X, y), outer = data, list(StratifiedKFold(4).split(*data))
+    model, selector = DecisionTreeClassifier(random_state=0), SelectKBest(k=5)
+    result = fb.assess(selector, X, y, estimator=model, scoring="f1", cv=outer)
+    chosen = cross_val_score(make_pipeline(selector, model), X, y, cv=outer, scoring="f1")
+    differences = chosen - cross_val_score(model, X, y, cv=outer, scoring="f1")
+    assert result.folds["score"].tolist() == pytest.approx(chosen)
+    reach = 3.182446 * differences.std(ddof=1) * np.sqrt(1 / 4 + 1 / 3)  # t with 3 degrees
+    expected = differences.mean() + np.array([-reach, 0, reach])
+    assert [result.low, result.difference, result.high] == pytest.approx(expected)
+    first = selector.fit(X[outer[0][0]], y[outer[0][0]]).get_support(indices=True)
+    assert result.folds["features"][0] == tuple(first)
 
 
-@pytest.fixture
-def file(messy, tmp_path):
-    X, y = messy
-    table = X.rename(columns={"size": "=size"}).assign(site=np.arange(len(X)) % 4, label=y)
-    table.to_csv(tmp_path / "table.csv", index=False)
-    return str(tmp_path / "table.csv")
+def test_stability_known_answers():
+    def stability(*supports):
+        frequency = pd.Series(np.mean(supports, axis=0))
+        return Assessment("r2", pd.DataFrame(index=range(len(supports))), frequency, 0, 0).stability
+
+    assert stability([1, 1, 0, 0], [1, 1, 0, 0]) == stability([1, 1], [1, 1]) == 1
+    assert stability([1, 1, 0, 0], [1, 0, 1, 0]) == 0
+    assert stability([1, 1, 0, 0], [0, 0, 1, 1]) == -1
 
 
-def test_select_prints_names_and_three_scores_and_writes_the_same_files_again(
-    file, tmp_path, capsys
-):
-    for folder in ("first", "second"):
-        options = ["--drop", "site", "--tolerance", "0.03", "--out", str(tmp_path / folder)]
-        assert main(["select", file, *options]) == 0
-    printed = capsys.readouterr().out
-    for text in ("Chose 2 of 6", "  colour ", "  =size ", "held out, all", "optimistic"):
-        assert text in printed
-    written = sorted((tmp_path / "first").iterdir())
-    assert [path.suffix for path in written].count(".png") == 3
-    assert all(
-        path.read_bytes() == (tmp_path / "second" / path.name).read_bytes() for path in written
-    )
-    features = pd.read_csv(tmp_path / "first" / "features.csv")
-    assert features["feature"][features["chosen"]].tolist() == ["colour", "'=size"]
-    chosen, everything, _ = pd.read_csv(tmp_path / "first" / "scores.csv")["balanced_accuracy"]
-    assert chosen > everything
+def test_another_selectors_own_folds_keep_groups_whole():
+    X, y = np.tile(np.arange(60.0)[:, None], 2), np.arange(60) % 2
+
+    class Remembers(LogisticRegression):
+        def fit(self, X, y):
+            self.groups_ = set(X[:, 0] // 6)
+            return super().fit(X, y)
+
+    def leak_free(model, X, y):
+        assert not model.groups_ & set(X[:, 0] // 6)
+        return 1.0
+
+    selector = RFECV(Remembers(), cv=2, scoring=leak_free)
+    assert fb.assess(selector, X, y, np.arange(60) // 6, cv=2, random_state=0).score == 1
 
 
-def test_select_with_few_groups_a_kept_column_and_regression(file, capsys):
-    options = ["--target", "=size", "--groups", "site", "--keep", "NOISE", "--max-features", "3"]
-    assert main(["select", file, *options, "--scoring", "neg_mean_absolute_error"]) == 0
-    printed = capsys.readouterr().out
-    assert all(text in printed for text in ("regression", "  noise ", "  label ", "of 4 folds"))
+def test_a_pipeline_that_ends_in_a_selector(data):
+    selector = make_pipeline(StandardScaler(), RFECV(LogisticRegression(), cv=2, step=4))
+    assert (fb.assess(selector, *data, cv=2, random_state=0).folds["n_features"] < 12).all()
+    with pytest.raises(ValueError, match="must have get_support"):
+        fb.assess(StandardScaler(), *data)
 
 
-@pytest.mark.parametrize("scoring", ["best", "r2", "f1"])
-def test_select_reports_a_bad_score_in_one_line(file, capsys, scoring):
-    assert main(["select", file, "--scoring", scoring]) == 1
-    errors = capsys.readouterr().err
-    assert errors.count("\n") == 1
-    assert "scoring" in errors and len(errors) < 300
+def test_weights_reach_the_selection_and_its_score():
+    X, heavy = np.random.default_rng(0).normal(size=(200, 2)), np.arange(200) % 4 == 0
+    y, selector = np.where(heavy, X[:, 0], X[:, 1]), fb.BeeSwarmSelector(Ridge(), max_features=1)
+    result = fb.assess(selector, X, y, sample_weight=np.where(heavy, 1e3, 1), random_state=0)
+    assert result.feature_frequency.tolist() == [1, 0] and result.score > 0.95

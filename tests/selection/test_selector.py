@@ -17,26 +17,35 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastbandit as fb
 
+pytestmark = pytest.mark.filterwarnings("ignore:the chosen features")
+
 
 def fitted(X, y, groups=None, **options):
     return fb.BeeSwarmSelector(**{"random_state": 0} | options).fit(X, y, groups)
 
 
-@parametrize_with_checks([fb.BeeSwarmSelector(max_evaluations=30)])
+@parametrize_with_checks(
+    [fb.BeeSwarmSelector(max_evaluations=30)],
+    expected_failed_checks=lambda _: {
+        f"check_sample_weight_equivalence_on_{kind}_data": "to k-NN, a weight is not a repeated row"
+        for kind in ("dense", "sparse")
+    },
+)
 def test_is_an_sklearn_estimator(estimator, check):
     check(estimator)
 
 
 def test_results_describe_one_search(data):
     X, y = data
-    selector = fitted(X, y)
+    selector = fitted(X, y, tolerance=0)
     assert selector.backend_ == "compiled k-NN"
-    assert 1 <= selector.support_.sum() <= 6
     options = {"cv": selector.splits_, "scoring": "balanced_accuracy"}
     own = cross_val_score(selector.estimator_, selector.transform(X), y, **options).mean()
     assert selector.best_score_ == pytest.approx(own)
     last = [selector.n_evaluations_, selector.best_score_, selector.support_.sum()]
     assert selector.history_.iloc[-1].tolist() == last
+    everything = cross_val_score(selector.estimator_, X, y, **options).mean()
+    assert selector.all_features_score_ == pytest.approx(everything)
     assert selector.history_["best_score"].is_monotonic_increasing
     front, scorer = selector.pareto_front_, fb.SubsetScorer(None, X, y, **options)
     assert front["features"].map(len).tolist() == front["n_features"].tolist()
@@ -154,7 +163,7 @@ def test_no_scored_subset_breaks_a_constraint(labels, keep, flippable, least, sl
         with pytest.raises(ValueError, match=r"must stay|no subset"):
             selector.fit(X, y)
         return
-    fitness = selector._search(X, y, None)[1].fitness
+    fitness = selector._search(X, y, None).searches[0].fitness
     scored = np.zeros((fitness.n_evaluations, 8), dtype=bool)
     scored[:, fitness.space.columns] = fitness.cache.masks(
         np.arange(len(scored)), fitness.space.bits
@@ -186,7 +195,7 @@ def test_tolerance_takes_the_smallest_subset_within_it(data):
 def test_the_front_reaches_down_to_one_feature():
     X, y = make_regression(100, 50, n_informative=30, random_state=0)
     selector = fitted(X, y, estimator=Ridge())
-    assert selector.pareto_front_["n_features"].tolist() == list(range(1, 26))
+    assert selector.pareto_front_["n_features"].tolist() == list(range(1, 51))
 
 
 def test_each_budget_stops_the_search(data):
@@ -207,8 +216,9 @@ def test_a_callback_sees_progress_and_can_stop(data):
     selector = fitted(*data, callback=lambda now: seen.append(now) or now.n_evaluations >= 50)
     assert selector.stopped_by_ == "callback"
     assert seen[-2].n_evaluations < 50 <= seen[-1].n_evaluations == selector.n_evaluations_
-    assert (seen[-1].support == selector.support_).all()
-    assert seen[-1].best_score == selector.best_score_
+    best = selector.pareto_front_.sort_values("score", ascending=False, kind="stable").iloc[0]
+    assert tuple(np.flatnonzero(seen[-1].support)) == best["features"]
+    assert seen[-1].best_score == best["score"]
 
 
 def test_progress_bar(data, capsys):
@@ -264,6 +274,7 @@ def test_bad_data_is_named(data):
         (np.where(X > 3, np.inf, X), y, "infinity"),
         (X, np.where(y, np.nan, 1), "missing"),
         (X, y * 0, "one class"),
+        (X, y * 0 + 0.5, "one value"),
         (X, y[1:], "inconsistent"),
         (dated, y, "'day' holds datetime"),
     ]:

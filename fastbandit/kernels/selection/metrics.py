@@ -1,74 +1,83 @@
-"""Classification scores from predictions. Split i has columns `offsets[i]` to `offsets[i + 1]`."""
+"""Classification scores of many subsets' predictions, subsets × test rows.
+
+Split i has the test rows `offsets[i]` to `offsets[i + 1]`. Classes are numbered from 0.
+"""
 
 import numpy as np
 
 from fastbandit.kernels.jit import kernel
 
-HITS, CALLS = range(2)
-
 
 @kernel
-def add_hit_scores(
-    predictions: np.ndarray, truth: np.ndarray, worth: np.ndarray, out: np.ndarray
-) -> None:
-    """Add to each subset's `out` the `worth` of every test row that it predicts right."""
-    for subset in range(len(predictions)):
-        total = 0.0
-        for test in range(len(truth)):
-            total += worth[test] * (predictions[subset, test] == truth[test])
-        out[subset] += total
-
-
-@kernel
-def add_f1_scores(
+def sum_hits(
     predictions: np.ndarray,
     truth: np.ndarray,
+    worth: np.ndarray,
     offsets: np.ndarray,
-    class_counts: np.ndarray,
-    weights: np.ndarray,
-    counts: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Add each split's weighted mean F1 over the classes that occur or are predicted in it.
-
-    `class_counts` and `weights` are splits × classes; `counts` is scratch, 2 × classes.
-    """
+    """Overwrite `out`, subsets × splits, with the total `worth` of the rows predicted right."""
     for subset in range(len(predictions)):
-        for split in range(len(weights)):
-            for label in range(counts.shape[1]):
-                counts[HITS, label] = counts[CALLS, label] = 0
-            for test in range(offsets[split], offsets[split + 1]):
-                label = int(predictions[subset, test])
-                counts[CALLS, label] += 1
-                counts[HITS, label] += label == truth[test]
-            total = weight = 0.0
-            for label in range(counts.shape[1]):
-                cases = counts[CALLS, label] + class_counts[split, label]
-                if cases:
-                    total += weights[split, label] * 2 * counts[HITS, label] / cases
-                    weight += weights[split, label]
-            if weight:
-                out[subset] += total / weight
+        for split in range(len(offsets) - 1):
+            total = 0.0
+            for test in range(np.uintp(offsets[split]), np.uintp(offsets[split + 1])):
+                total += worth[test] * (predictions[subset, test] == truth[test])
+            out[subset, split] = total
 
 
 @kernel
-def add_auc_scores(
-    shares: np.ndarray, truth: np.ndarray, offsets: np.ndarray, counts: np.ndarray, out: np.ndarray
+def tally(
+    predictions: np.ndarray,
+    truth: np.ndarray,
+    weights: np.ndarray,
+    offsets: np.ndarray,
+    hits: np.ndarray,
+    calls: np.ndarray,
 ) -> None:
-    """Add each split's area under the ROC curve. Both classes must occur in every split.
+    """Add each row's weight to `calls` for its predicted class, and to `hits` if that is right.
 
-    `shares` are multiples of 1/k, and `counts` is scratch, 2 × (k + 1).
+    Both are subsets × splits × classes.
     """
-    k = counts.shape[1] - 1
-    for subset in range(len(shares)):
+    for subset in range(len(predictions)):
         for split in range(len(offsets) - 1):
-            for level in range(k + 1):
-                counts[0, level] = counts[1, level] = 0
-            for test in range(offsets[split], offsets[split + 1]):
-                counts[int(truth[test]), int(shares[subset, test] * k + 0.5)] += 1
-            negatives = positives = pairs = 0
-            for level in range(k + 1):
-                pairs += counts[1, level] * (2 * negatives + counts[0, level])
-                negatives += counts[0, level]
-                positives += counts[1, level]
-            out[subset] += pairs / (2 * negatives * positives)
+            for test in range(np.uintp(offsets[split]), np.uintp(offsets[split + 1])):
+                predicted = predictions[subset, test]
+                calls[subset, split, np.uintp(predicted)] += weights[test]
+                hits[subset, split, np.uintp(predicted)] += weights[test] * (
+                    predicted == truth[test]
+                )
+
+
+@kernel
+def area_under_curve(
+    scores: np.ndarray,
+    order: np.ndarray,
+    positives: np.ndarray,
+    negatives: np.ndarray,
+    offsets: np.ndarray,
+    of_precision: bool,
+    out: np.ndarray,
+) -> None:
+    """Overwrite `out`, subsets × splits, with the ROC AUC, or the average precision.
+
+    `order` sorts each split's `scores` upward, and counts from the split's first row. A row's
+    weight stands in `positives` or in `negatives`, with 0 in the other; a split must have both.
+    Rows with equal scores pass a threshold together.
+    """
+    for subset in range(len(scores)):
+        for split in range(len(offsets) - 1):
+            first = offsets[split]
+            area = true = false = true_before = false_before = 0.0
+            for rank in range(offsets[split + 1] - 1, first - 1, -1):
+                row = np.uintp(first + order[subset, np.uintp(rank)])
+                true, false = true + positives[row], false + negatives[row]
+                if rank > first:
+                    following = np.uintp(first + order[subset, np.uintp(rank - 1)])
+                    if scores[subset, following] == scores[subset, row]:
+                        continue
+                if of_precision:
+                    area += (true - true_before) * true / (true + false)
+                else:
+                    area += (false - false_before) * (true + true_before) / 2
+                true_before, false_before = true, false
+            out[subset, split] = area / (true if of_precision else true * false)

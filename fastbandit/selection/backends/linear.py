@@ -7,12 +7,14 @@ import numpy as np
 import sklearn
 from sklearn.linear_model import LinearRegression, Ridge
 
-from fastbandit.kernels.selection.linear.least_squares import BLOCK, RUN, solve
+from fastbandit.kernels.selection.linear.least_squares import BLOCK, Scratch, solve
 from fastbandit.selection.backend import Backend
+from fastbandit.selection.backends.encoded import prepared
 from fastbandit.selection.backends.metrics import ABSOLUTE_ERROR, ErrorMetric, metric_name
 from fastbandit.selection.data.problem import Problem
-from fastbandit.selection.preprocessing import Preprocessed, SplitTables, Unsupported, final_model
+from fastbandit.selection.preprocessing import SplitTables, Unsupported, final_model
 
+_LEAST_ERROR = 1e-8  # of the target's sum of squares; below it cross-products lose too many digits
 _MARGIN = 1e3  # a pivot overestimates the least squared singular value
 _TOL_IS_CUTOFF = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
 
@@ -27,7 +29,8 @@ class _Table(NamedTuple):
     test_rows: list[np.ndarray]  # kept for absolute errors only
     triangles: dict[int, list]  # the QR factors of training and test rows, made when needed
     metric: ErrorMetric
-    scratch: tuple
+    least_errors: np.ndarray  # for each split
+    scratch: Scratch
 
 
 class LinearScorer(Backend):
@@ -38,11 +41,10 @@ class LinearScorer(Backend):
     def __init__(self, problem: Problem, n_jobs: int | None) -> None:
         super().__init__()
         model = final_model(problem)
-        if not _is_plain(model):
+        if not is_least_squares(model):
             raise Unsupported
-        self._metric = metric_name(problem)
-        self._needs_rows = self._metric == ABSOLUTE_ERROR
-        self._data, self._y = Preprocessed(problem), problem.y.astype(np.float64)
+        self._problem, self._needs_rows = problem, metric_name(problem) == ABSOLUTE_ERROR
+        self._data, self._y = prepared(problem), problem.y.astype(np.float64)
         self._centred, self._penalty = model.fit_intercept, float(getattr(model, "alpha", 0))
         # Least squares drops the singular values below this share of the largest.
         self._cutoff = 0.0 if self._penalty else max(problem.X.shape) * np.finfo(float).eps
@@ -50,22 +52,21 @@ class LinearScorer(Backend):
             self._cutoff = max(float(model.tol), np.finfo(float).eps)
         self._tables = SplitTables(self._data, self._build, self._size)
 
-    def score(self, masks: np.ndarray) -> np.ndarray:
-        total: Any = 0.0
+    def split_scores(self, masks: np.ndarray) -> np.ndarray:
+        scores = []
         for table, narrowed in self._tables.covering(masks):
             sums = np.empty((len(masks), len(table.train)))
             weights = np.zeros((len(masks) * self._needs_rows, *table.train.shape[:2]))
             limits = self._penalty, _MARGIN * self._cutoff**2
-            n_doubtful = solve(
-                table.train, table.test, narrowed, *limits, table.scratch, weights, sums
-            )
-            doubtful = np.argwhere(np.isnan(sums)) if n_doubtful else ()
+            solve(table.train, table.test, narrowed, *limits, table.scratch, weights, sums)
+            sound = sums >= table.least_errors
+            doubtful = () if sound.all() else np.argwhere(~sound)
             for split, rows in enumerate(table.test_rows):
                 sums[:, split] = np.abs(weights[:, split] @ rows.T).sum(axis=1)
             for subset, split in doubtful:
                 sums[subset, split] = self._careful_error(table, split, narrowed[subset])
-            total += table.metric.of_sums(sums)
-        return total / len(self._data.splits)
+            scores.append(table.metric.of_sums(sums))
+        return np.concatenate(scores, axis=1)
 
     def _careful_error(self, table: _Table, split: int, mask: np.ndarray) -> float:
         """Solve by singular values, as cross-products lose the digits of collinear columns."""
@@ -89,8 +90,13 @@ class LinearScorer(Backend):
         rows[:, -1] = targets
         if self._centred:
             rows -= rows[0].copy()  # leaves a constant column at exactly zero
-            rows -= rows[: len(train)].mean(axis=0)
-        return rows[: len(train)], rows[len(train) :]
+            weights = self._problem.weights_of(train)
+            rows -= weights @ rows[: len(train)] / weights.sum()
+        fitted, held_out = rows[: len(train)], rows[len(train) :]
+        if (shares := self._problem.weights) is not None:
+            fitted *= np.sqrt(shares[train, None])
+            held_out *= shares[test, None] ** (1 if self._needs_rows else 0.5)
+        return fitted, held_out
 
     def _size(self, n_columns: int) -> int:
         n_tests = max(len(test) for _, test in self._data.splits) if self._needs_rows else 0
@@ -106,14 +112,15 @@ class LinearScorer(Backend):
             train[index, :, :used], test[index, :, :used] = fitted.T @ fitted, held_out.T @ held_out
             if self._needs_rows:
                 test_rows.append(held_out.copy())
-        tests = [self._data.splits[number][1] for number in numbers]
-        offsets = np.cumsum([0, *map(len, tests)])
-        metric = ErrorMetric(self._metric, self._y[np.concatenate(tests)], offsets)
-        scratch = (np.zeros((width + RUN + 2) * width), *np.tile(np.arange(width), (3, 1)))
-        return _Table(numbers, columns, train, test, test_rows, {}, metric, scratch)
+        metric = ErrorMetric(self._problem, [self._data.splits[number] for number in numbers])
+        least = _LEAST_ERROR * test[:, used - 1, used - 1]
+        return _Table(
+            numbers, columns, train, test, test_rows, {}, metric, least, Scratch.sized(width)
+        )
 
 
-def _is_plain(model: Any) -> bool:
+def is_least_squares(model: Any) -> bool:
+    """Whether this backend reproduces the model."""
     if type(model) is Ridge:
         exact = model.solver in ("auto", "cholesky", "svd") and not model.positive
         return exact and isinstance(model.alpha, numbers.Real) and 0 < float(model.alpha) < np.inf

@@ -2,17 +2,17 @@
 
 import contextlib
 import numbers
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from fastbandit.kernels.selection.knn.changes import LANES, plan_changes
 from fastbandit.kernels.selection.knn.distances import STRIP, WORD
 from fastbandit.kernels.selection.knn.layout import (
+    LIST,
     MEAN,
     MOST_CHANGES,
     VOTE,
@@ -25,9 +25,18 @@ from fastbandit.kernels.selection.knn.neighbours import predict
 from fastbandit.kernels.selection.knn.single_precision import SCALE, to_single_precision
 from fastbandit.memory import aligned
 from fastbandit.selection.backend import Backend
-from fastbandit.selection.backends.metrics import ClassMetric, ErrorMetric, metric_name
+from fastbandit.selection.backends import workers
+from fastbandit.selection.backends.encoded import prepared
+from fastbandit.selection.backends.metrics import (
+    LABELS,
+    NEEDS,
+    PROBABILITIES,
+    ClassMetric,
+    ErrorMetric,
+    metric_name,
+)
 from fastbandit.selection.data.problem import Problem
-from fastbandit.selection.preprocessing import Preprocessed, SplitTables, Unsupported, final_model
+from fastbandit.selection.preprocessing import SplitTables, Unsupported, final_model
 
 MAX_ROWS = 1_000_000  # a row's position must fit in the low bits of a float32
 # Work counts pairs of rows times columns.
@@ -40,7 +49,7 @@ class _Table(NamedTuple):
     n_numeric: int
     n_tests: int
     exact_below: float  # keys below this, over the number of positions, have no rounding error
-    metric: Callable[[np.ndarray], np.ndarray]
+    metric: ClassMetric | ErrorMetric
 
 
 class NeighbourScorer(Backend):
@@ -54,17 +63,18 @@ class NeighbourScorer(Backend):
         longest = max(len(train) + len(test) for train, test in problem.splits)
         if not _is_plain(model, problem) or longest > MAX_ROWS:
             raise Unsupported
-        self._k, self._metric = int(model.n_neighbors), metric_name(problem)
+        self._problem, self._k = problem, int(model.n_neighbors)
         self._n_seeds = -(-self._k // 8) * STRIP
-        self._classify = problem.classify
-        self._how = VOTE if problem.classify and self._metric != "roc_auc" else MEAN
-        self._classes, codes = np.unique(problem.y, return_inverse=True)
-        self._targets = (codes if problem.classify else problem.y).astype(np.float64)
-        self._data = Preprocessed(problem)
+        self._needs = NEEDS.get(metric_name(problem))
+        self._output = VOTE if self._needs == LABELS else MEAN
+        if self._needs == PROBABILITIES and len(problem.classes) > 2:
+            self._output = LIST
+        self._targets = (problem.codes if problem.classify else problem.y).astype(np.float64)
+        self._data = prepared(problem, takes_categories=True)
         # An odd number of cache lines keeps a column's rows from evicting the next column's.
         self._stride = (longest // STRIP + 1) * STRIP + WORD + STRIP // 2
         self._tables = SplitTables(self._data, self._build, self._size)
-        self._n_threads = min(joblib.effective_n_jobs(n_jobs), joblib.cpu_count())
+        self._n_threads = workers.n_threads(n_jobs)
         self._spare: list[Scratch] = []
         self._pool: ThreadPoolExecutor | None = None
 
@@ -78,11 +88,22 @@ class NeighbourScorer(Backend):
             self._pool.shutdown(cancel_futures=True)
             self._pool = None
 
-    def score(self, masks: np.ndarray) -> np.ndarray:
-        total: Any = 0.0
-        for table, narrowed in self._tables.covering(masks):
-            total += table.metric(self._predict(table, narrowed))
-        return total / len(self._data.splits)
+    def split_scores(self, masks: np.ndarray) -> np.ndarray:
+        scores = [
+            table.metric(self._predictions(self._predict(table, narrowed)))
+            for table, narrowed in self._tables.covering(masks)
+        ]
+        return np.concatenate(scores, axis=1)
+
+    def _predictions(self, outputs: np.ndarray) -> np.ndarray:
+        """Turn the kernel's outputs into what the metric needs."""
+        if self._needs != PROBABILITIES:
+            return outputs[..., 0]
+        if self._output == MEAN:
+            return np.concatenate([1 - outputs, outputs], axis=2)
+        shape = (*outputs.shape[:2], len(self._problem.classes))
+        cells = np.arange(0, np.prod(shape), shape[2]).reshape(*shape[:2], 1) + outputs.astype(int)
+        return np.bincount(cells.ravel(), minlength=np.prod(shape)).reshape(shape) / self._k
 
     def _predict(self, table: _Table, masks: np.ndarray) -> np.ndarray:
         n_masks, n_columns = masks.shape
@@ -94,14 +115,14 @@ class NeighbourScorer(Backend):
         if n_masks > 1 and too_unlike_for_one_base:
             return np.vstack([self._predict(table, mask[None]) for mask in masks])
 
-        out = np.empty((n_masks, table.n_tests, 1))
+        out = np.empty((n_masks, table.n_tests, self._k if self._output == LIST else 1))
         plan = Plan(members[n_masks, :size], members, sizes, changes)
         settings = Settings(
             self._k,
             table.n_numeric,
             n_layers,
             self._n_seeds,
-            self._how,
+            self._output,
             table.exact_below,
         )
 
@@ -113,12 +134,12 @@ class NeighbourScorer(Backend):
         work = table.n_tests * self._stride * (size + len(changes) * (4 + n_layers))
         if work < _WORK_FOR_THREADS:
             run(0, table.n_tests)
-            return out[..., 0]
+            return out
         n_calls = self._n_threads * int(work / _WORK_PER_CALL / self._n_threads + 1)
         bounds = [table.n_tests * call // n_calls for call in range(n_calls + 1)]
         mapper = self._pool.map if self._pool and self._n_threads > 1 else map
         list(mapper(run, bounds[:-1], bounds[1:]))
-        return out[..., 0]
+        return out
 
     def _scratch(self, n_changes: int) -> Scratch:
         """Return working space that no other thread is using."""
@@ -140,7 +161,7 @@ class NeighbourScorer(Backend):
         targets, n_rows = np.zeros(exact.shape[:2]), np.empty(len(splits), dtype=np.int64)
         for index, (number, split) in enumerate(zip(numbers, splits, strict=True)):
             rows = self._data.rows(number, columns, exact[index])
-            if not numeric[-1]:
+            if not numeric.all():
                 rows[:, ~numeric] *= 2  # so that any two categories differ by more than the cap
             n_rows[index] = len(rows)
             self._targets.take(np.concatenate(split), out=targets[index, : len(rows)])
@@ -148,7 +169,8 @@ class NeighbourScorer(Backend):
         single = _floats(len(splits), len(numeric), self._stride)
         unit, whole = to_single_precision(exact, n_rows, centres, peaks, single)
         caps = np.where(numeric, np.inf, 2 * min(unit, 2.0**SCALE) ** 2)
-        offsets = np.cumsum([0, *(len(test) for _, test in splits)])
+        metric = (ClassMetric if self._problem.classify else ErrorMetric)(self._problem, splits)
+        offsets = metric.offsets
         arrays = Tables(
             single,
             exact,
@@ -157,12 +179,6 @@ class NeighbourScorer(Backend):
             caps.astype(np.float32),
             np.array([len(train) for train, _ in splits]),
             offsets,
-        )
-        truth = self._targets[np.concatenate([test for _, test in splits])]
-        metric = (
-            ClassMetric(self._metric, truth, offsets, self._classes, self._k)
-            if self._classify
-            else ErrorMetric(self._metric, truth, offsets)
         )
         small = 8 * np.where(numeric, peaks**2, 1).sum(axis=1).max() < 2**24
         exact_below = 2**24 * unit**2 if small and whole else 0.0
@@ -173,9 +189,13 @@ def _floats(*shape: int) -> np.ndarray:
     return aligned(np.zeros, shape, np.float32)
 
 
+def is_neighbours(model: Any) -> bool:
+    return type(model) in (KNeighborsClassifier, KNeighborsRegressor)
+
+
 def _is_plain(model: Any, problem: Problem) -> bool:
     return (
-        type(model) in (KNeighborsClassifier, KNeighborsRegressor)
+        is_neighbours(model)
         and isinstance(model.n_neighbors, numbers.Integral)
         and 1 <= int(model.n_neighbors) <= min(len(train) for train, _ in problem.splits)
         and model.weights in ("uniform", None)

@@ -1,151 +1,139 @@
-"""Keep every score in a file. A search is deterministic, so replaying it from them resumes it.
-
-The file is an SQLite database: each write is atomic, and costs the same however large it grows.
-Format 1 was written by a search that drew some moves otherwise, and so may not replay. Its
-scores are then *inherited*: a search takes them all in first, and goes on from the best.
-"""
+"""Keep every score in a file. A search is deterministic, so replaying it from them resumes it."""
 
 import contextlib
-import os
-import sqlite3
 import time
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastbandit.selection.backend import Backend, Results
-from fastbandit.selection.search.space import Space
+from fastbandit.selection.backend import Backend, Results, ScoringError, all_results
+from fastbandit.selection.checkpoints import migrations
+from fastbandit.selection.checkpoints.file import FORMAT, File, Record, exists, opened
+from fastbandit.selection.checkpoints.identity import PARAMETER
 
-FORMAT = 2
-_APPLICATION = int.from_bytes(b"fbss")
 _QUICK_SECONDS = 0.5  # the most work that a compiled scorer leaves unsaved
 
 
-def replays_format_1(candidates: str, space: Space) -> bool:
-    """Whether a search still makes the moves that it made when it wrote format 1."""
-    return candidates not in ("learned", "random") and not space.may_need_swaps
+class Origin(NamedTuple):
+    """What a saved search says of how to draw its splits again."""
+
+    seed: int | None
+    n_inherited: int | None  # the scores of an older format, if the search began in one
 
 
-def saved_seed(path: Any) -> int | None:
-    """Return the seed of the search in `path`, or None if none has been saved there."""
-    if not isinstance(path, str | os.PathLike):
-        raise ValueError(f"checkpoint must be a file's path, got {path!r}")
-    if not Path(path).exists():
-        return None
-    with _opened(path) as file:
-        return None if _is_blank(file) else int(_header(file, path)["seed"])
+def origin(path: Any) -> Origin:
+    """Look into the checkpoint at `path`, which may be None or not yet made."""
+    if path is None or not exists(path):
+        return Origin(None, None)
+    with opened(path) as file:
+        seed = int(file.header["seed"]) if file.format else None
+        return Origin(seed, migrations.n_inherited(file))
 
 
 class Checkpointed(Backend):
-    """A backend behind a file. `identity` has a digest of each thing that the search depends on."""
+    """A backend behind a file, for one stage of a search.
+
+    `identity` describes the problem, and `n_columns` is the length of its masks.
+    """
 
     def __init__(
-        self, backend: Backend, path: Any, seed: int, identity: dict[str, str], replays: bool
+        self, backend: Backend, path: Any, identity: dict[str, str], stage: int, n_columns: int
     ) -> None:
         super().__init__()
-        self._backend, self._path = backend, path
-        self._replays_format_1 = replays
-        self._header = {**identity, "seed": str(seed)}
-        self.name, self.failures = backend.name, backend.failures
+        self._backend, self._path, self._identity = backend, path, identity
+        self._stage, self._n_columns = stage, n_columns
+        self.name, self.failures, self.is_slow = backend.name, backend.failures, backend.is_slow
+        self.batch_size, self.precision = backend.batch_size, backend.precision
+        self.subsets_per_feature = backend.subsets_per_feature
+        self.inherited: list[np.ndarray] = []  # masks that a search must take in before it starts
 
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:
-        with _opened(self._path) as self._file, self._backend.working():
-            if _is_blank(self._file):
-                self._create()
-            saved = _header(self._file, self._path)
-            if others := [name for name, value in self._header.items() if saved.get(name) != value]:
-                raise ValueError(
-                    f"the checkpoint {self._path} was made with other {' and '.join(others)}: "
-                    "delete it, or name another file"
-                )
-            rows = self._file.execute("SELECT subset, score, failure FROM scores ORDER BY rowid")
-            self._known = {subset: (score, failure) for subset, score, failure in rows}
-            if _format(self._file) == 1:
-                self._migrate()
-            self._n_inherited = int(_header(self._file, self._path).get("inherited", 0))
-            self._unsaved: list[tuple] = []
+        with opened(self._path) as self._file, self._backend.working():
+            self._resume(self._file)
+            self._unsaved: list[Record] = []
             self._saved_at = time.monotonic()
             try:
                 yield
             finally:
                 self._save()
 
-    def inherited(self, n_columns: int) -> Iterator[np.ndarray]:
-        """Yield the masks that a search must take in before it starts."""
-        for key in list(self._known)[: self._n_inherited]:
-            yield np.unpackbits(np.frombuffer(key, dtype=np.uint8), count=n_columns).view(bool)
-
-    def results(self, masks: np.ndarray) -> Results:
-        keys = [row.tobytes() for row in np.packbits(masks, axis=1)]
-        new = []
+    def results(self, masks: np.ndarray, rival: np.ndarray | None = None) -> Results:
+        keys, new = [row.tobytes() for row in np.packbits(masks, axis=1)], []
         for row, key in enumerate(keys):
-            if key not in self._known:
+            record = self._known.get(key)
+            if record is None or not _serves(scores := _scores(record), rival):
                 new.append(row)
                 continue
-            score, failure = self._known[key]
-            if failure:
-                self.failures[masks[row].tobytes()] = failure
-            yield slice(row, row + 1), np.array([score])
+            if record.failure:
+                self.failures[masks[row].tobytes()] = record.failure
+            yield slice(row, row + 1), scores[None]
         if not new:
             return
-        with contextlib.closing(self._backend.results(masks[new])) as results:
+        with contextlib.closing(self._backend.results(masks[new], rival)) as results:
             for part, scores in results:
                 rows = np.array(new)[part]
-                for row, score in zip(rows.tolist(), scores.tolist(), strict=True):
-                    self._unsaved.append(
-                        (keys[row], score, self.failures.get(masks[row].tobytes()))
-                    )
-                if self._backend.is_slow or time.monotonic() > self._saved_at + _QUICK_SECONDS:
+                for row, own in zip(rows.tolist(), scores.astype("<f8"), strict=True):
+                    failure = self.failures.get(masks[row].tobytes())
+                    self._unsaved.append(Record(self._stage, keys[row], own.tobytes(), failure))
+                if self.is_slow or time.monotonic() > self._saved_at + _QUICK_SECONDS:
                     self._save()
                 yield rows, scores
 
-    def _create(self) -> None:
-        with self._file as file:
-            file.execute("BEGIN")
-            file.execute(f"PRAGMA application_id = {_APPLICATION}")
-            file.execute(f"PRAGMA user_version = {FORMAT}")
-            file.execute("CREATE TABLE header (name TEXT, value TEXT)")
-            file.execute("CREATE TABLE scores (subset BLOB, score REAL, failure TEXT)")
-            file.executemany("INSERT INTO header VALUES (?, ?)", self._header.items())
+    def _resume(self, file: File) -> None:
+        header, records = file.header, file.records() if file.format == FORMAT else []
+        if migrations.is_older(file):
+            header, records = migrations.contents(file)
+        others = [name for name, own in self._identity.items() if header.get(name, own) != own]
+        if others:
+            names = dict.fromkeys("estimator" if PARAMETER in name else name for name in others)
+            raise self._refusal(" and ".join(names))
+        self._known = {record.subset: record for record in records if record.stage == self._stage}
+        self._verify()
+        if file.format != FORMAT:
+            file.start(header | self._identity, records)
+        self.inherited = [
+            self._mask(r) for r in records[: int(header.get(migrations.INHERITED, 0))]
+        ]
 
-    def _migrate(self) -> None:
-        with self._file as file:
-            file.execute("BEGIN")
-            file.execute(f"PRAGMA user_version = {FORMAT}")
-            if not self._replays_format_1:
-                file.execute("INSERT INTO header VALUES ('inherited', ?)", [len(self._known)])
+    def _verify(self) -> None:
+        """Score the best and the largest saved subset again, which tests what no digest can."""
+        if any(len(key) != -(-self._n_columns // 8) for key in self._known):
+            raise self._refusal("data")
+        exact = [record for record in self._known.values() if np.isfinite(_scores(record)).all()]
+        if not exact:
+            return
+        best = max(exact, key=lambda record: _scores(record).mean())
+        largest = max(exact, key=lambda record: int.from_bytes(record.subset).bit_count())
+        probes = list(dict.fromkeys([best, largest]))
+        # An iterative solver's last digits depend on where it starts, and can tip a prediction.
+        slack = 1e-12 + 1e3 * self.precision
+        with contextlib.suppress(ScoringError):
+            again = all_results(self._backend, np.array([self._mask(r) for r in probes]))
+            saved = [_scores(record).mean() for record in probes]
+            if np.allclose(again.mean(axis=1), saved, rtol=1e-7, atol=slack):
+                return
+        raise self._refusal("data, estimator or scoring, for its subsets now score otherwise")
+
+    def _mask(self, record: Record) -> np.ndarray:
+        return np.unpackbits(np.frombuffer(record.subset, np.uint8), count=self._n_columns) > 0
+
+    def _refusal(self, cause: str) -> ValueError:
+        return ValueError(
+            f"the checkpoint {self._path} was made with other {cause}: "
+            "delete it, or name another file"
+        )
 
     def _save(self) -> None:
-        with self._file as file:
-            file.executemany("INSERT INTO scores VALUES (?, ?, ?)", self._unsaved)
+        self._file.add(self._unsaved)
         self._unsaved, self._saved_at = [], time.monotonic()
 
 
-@contextlib.contextmanager
-def _opened(path: Any) -> Iterator[sqlite3.Connection]:
-    try:
-        with contextlib.closing(sqlite3.connect(Path(path).absolute())) as file:
-            yield file
-    except sqlite3.Error as error:
-        raise ValueError(f"{path} cannot serve as a checkpoint: {error}") from None
+def _scores(record: Record) -> np.ndarray:
+    return np.frombuffer(record.scores, dtype="<f8")
 
 
-def _is_blank(file: sqlite3.Connection) -> bool:
-    return file.execute("PRAGMA page_count").fetchone()[0] == 0
-
-
-def _format(file: sqlite3.Connection) -> int:
-    return file.execute("PRAGMA user_version").fetchone()[0]
-
-
-def _header(file: sqlite3.Connection, path: Any) -> dict[str, str]:
-    if file.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
-        raise ValueError(f"{path} is not a checkpoint of a feature search")
-    if not 1 <= (found := _format(file)) <= FORMAT:
-        raise ValueError(
-            f"the checkpoint {path} has format {found}; this version reads up to {FORMAT}"
-        )
-    return dict(file.execute("SELECT name, value FROM header"))
+def _serves(scores: np.ndarray, rival: np.ndarray | None) -> bool:
+    """A subset that was given up needs scoring again, unless it is behind this rival too."""
+    return not np.isnan(scores).any() or (rival is not None and np.nanmean(scores - rival) < 0)

@@ -4,11 +4,62 @@ import numbers
 from collections.abc import Iterable
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import scipy.sparse
+from sklearn.utils import check_array
+
+from fastbandit.checks import whole_number
 
 MAX_CELLS = 200_000_000
+MAX_FEATURES = 1_000_000
+_MOST_SORTED_CELLS = 20_000_000
+_HELD_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
+
+
+def check_table(X: Any) -> Any:
+    """Return `X` as a pandas DataFrame, an array or a CSC matrix, whatever its cells hold."""
+    if not isinstance(X, pd.DataFrame) and nw.dependencies.is_into_dataframe(X):
+        frame = nw.from_native(X, eager_only=True)
+        X = pd.DataFrame({column.name: _in_pandas(column) for column in frame.iter_columns()})
+    if not isinstance(X, pd.DataFrame):
+        X = check_array(
+            X, accept_sparse="csc", dtype=None, ensure_all_finite=False, ensure_min_samples=2
+        )
+    elif len(X) < 2 or X.shape[1] < 1:
+        raise ValueError(f"X needs at least 2 samples and 1 feature, got shape {X.shape}")
+    whole_number("the number of features", X.shape[1], high=MAX_FEATURES)
+    return X
+
+
+def _in_pandas(column: nw.Series) -> Any:
+    """The libraries' own conversions would need pyarrow."""
+    if column.dtype in (nw.Categorical, nw.Enum):
+        return pd.Categorical(column.to_list())
+    return (column.cast(nw.Float64) if column.dtype == nw.Decimal else column).to_numpy()
+
+
+def as_plain_table(X: Any, labels: pd.Index) -> Any:
+    """Return `X` as the default preprocessing takes it: dense, and a frame if it has categories."""
+    if not scipy.sparse.issparse(X) and not is_numeric(X).all():
+        X = pd.DataFrame(X).infer_objects()
+        X = X.set_axis([f"x{position}" for position in range(len(labels))], axis="columns")
+        for position in np.flatnonzero(~is_numeric(X)).tolist():
+            label, column = labels[position], X.iloc[:, position]
+            if column.dtype.kind in "mMc":
+                raise ValueError(f"column {label!r} holds {column.dtype}: make it real numbers")
+            if column.dtype == "category":
+                continue
+            cells = column.astype(object)
+            if pd.api.types.infer_dtype(cells) in _HELD_NUMBERS:
+                X[column.name] = cells.where(column.notna(), np.nan).astype(np.float64)
+            elif not cells.map(pd.api.types.is_hashable).all():
+                raise TypeError(f"in column {label!r}, each argument must be a string or a number")
+    values, numeric = as_numbers(X)
+    for label in labels[too_large(values)]:
+        raise ValueError(f"column {label!r} holds infinity, or a number beyond 1e150")
+    return values if numeric.all() else X
 
 
 def take(X: Any, rows: Any = slice(None), columns: Any = slice(None)) -> Any:
@@ -38,16 +89,48 @@ def as_numbers(X: Any) -> tuple[np.ndarray, np.ndarray]:
             return np.asarray(X, dtype=np.float64), numeric
         X = pd.DataFrame(X)
     values = np.empty(X.shape)
-    values[:, numeric] = X.iloc[:, numeric].to_numpy(np.float64, na_value=np.nan)
+    values[:, numeric] = as_floats(X.iloc[:, numeric])
     for column in np.flatnonzero(~numeric):
-        codes, levels = pd.factorize(X.iloc[:, column], use_na_sentinel=False)
-        values[:, column] = pd.factorize(as_text(pd.Series(levels)))[0][codes]
+        values[:, column] = category_codes(X.iloc[:, column])[0]
     return values, numeric
+
+
+def category_codes(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Return each row's place among the column's distinct texts, and those texts in order."""
+    try:
+        codes, levels = pd.factorize(column, use_na_sentinel=False)
+    except TypeError:  # cells such as lists
+        codes, levels = pd.factorize(as_text(column))
+    places, texts = pd.factorize(as_text(pd.Series(levels)), sort=True)
+    return places[codes], texts
+
+
+def sorted_rows(X: Any, *columns: np.ndarray | None) -> np.ndarray:
+    """Return the rows' numbers, sorted by `columns` and then by `X`, whatever order they came in.
+
+    A change of a dense column's units leaves the result as it is. Of a very large table only the
+    first columns count.
+    """
+    given = [column.reshape(len(column), -1) for column in columns if column is not None]
+    if scipy.sparse.issparse(X):
+        X = X @ np.random.default_rng(0).random((X.shape[1], 1))
+    X = take(X, columns=slice(max(1, _MOST_SORTED_CELLS // X.shape[0])))
+    keys = np.hstack([as_numbers(part)[0] for part in (*given, X)]) + 0.0
+    # With these bits flipped, floats sort as their bytes do, and so a row sorts as one string.
+    bits = np.where(np.isnan(keys), np.nan, keys).view(np.int64)
+    bits ^= (bits >> 63) | np.int64(-(2**63))
+    strings = np.ascontiguousarray(bits, dtype=">i8").view(f"V{8 * bits.shape[1]}")
+    return np.argsort(strings.ravel(), kind="stable")
 
 
 def too_large(values: np.ndarray) -> np.ndarray:
     """Return for each column whether it holds a number whose square could overflow a sum."""
     return np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values)) > 1e150
+
+
+def as_floats(numbers: pd.DataFrame) -> np.ndarray:
+    """Return columns of any numeric type as float64, with NaN for gaps."""
+    return numbers.to_numpy(np.float64, na_value=np.nan)
 
 
 def as_text(categories: Any) -> Any:
@@ -56,7 +139,10 @@ def as_text(categories: Any) -> Any:
 
 
 def positions(name: str, wanted: Any, labels: pd.Index) -> np.ndarray:
-    """Return the positions of the columns given by names, positions or a boolean mask."""
+    """Return the positions of the columns given by names, positions or a boolean mask.
+
+    `labels` are the table's own, so that a number which could be either is refused.
+    """
     single = isinstance(wanted, str) or not isinstance(wanted, Iterable)
     items = [wanted] if single else list(wanted)
     if items and all(isinstance(item, bool | np.bool_) for item in items):
@@ -66,6 +152,11 @@ def positions(name: str, wanted: Any, labels: pd.Index) -> np.ndarray:
     found = []
     for item in items:
         if isinstance(item, numbers.Integral):
+            if item in labels and labels.get_indexer_for([item]).tolist() != [item]:
+                raise ValueError(
+                    f"{name} holds {item}, which could be a column's label or its position: "
+                    "give a boolean mask, or name the columns with text"
+                )
             if not 0 <= int(item) < len(labels):
                 raise ValueError(f"{name} holds {item}, but X has {len(labels)} features")
             found.append(int(item))

@@ -2,41 +2,42 @@
 
 import dataclasses
 import difflib
+import functools
 import numbers
 import reprlib
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
-from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.compose import ColumnTransformer, make_column_selector
-from sklearn.impute import SimpleImputer
+from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
-from sklearn.utils import check_array, check_consistent_length, check_random_state
+from sklearn.utils import check_consistent_length, check_random_state
 
-from fastbandit.checks import one_of, whole_number
-from fastbandit.selection.data.columns import as_numbers, as_text, is_numeric, take, too_large
-from fastbandit.selection.data.splits import Split, draw_splits
+from fastbandit.checks import finite_array, one_of, whole_number
+from fastbandit.selection.data import estimators
+from fastbandit.selection.data.columns import as_plain_table, check_table, sorted_rows, take
+from fastbandit.selection.data.splits import Split, draw_splits, is_count
+from fastbandit.targets import target_kind
 
-MAX_FEATURES = 1_000_000
 TASKS = ("classification", "regression")
 _NEIGHBOURS = 5
 _WIDE_REPEATS = 3
+_RARE_RATIO = 5  # a class is rare if the commonest has over so many times its rows
 _BOUNDED = ("accuracy", "balanced_accuracy", "f1", "precision", "recall", "roc_auc", "jaccard")
 _OF_CLASS_ONE = ("f1", "precision", "recall", "jaccard")
-_HELD_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
-_NUMERIC_TYPES = ["number", "bool"]
 
 
 @dataclasses.dataclass(frozen=True)
 class Problem:
+    """The data, the estimator, the score and the splits of one search."""
+
     X: Any  # a DataFrame, an array or a CSC matrix
     y: np.ndarray
     groups: np.ndarray | None  # numbered from 0
+    weights: np.ndarray | None  # rows of weight 0 are in no split
+    order: np.ndarray  # of the rows, for whatever draws from them
     labels: pd.Index  # the columns' names, or else their positions
     task: str
     estimator: Any
@@ -47,6 +48,26 @@ class Problem:
     @property
     def classify(self) -> bool:
         return self.task == "classification"
+
+    @functools.cached_property
+    def classes(self) -> np.ndarray:
+        return np.sort(pd.unique(self.y.ravel()))
+
+    @functools.cached_property
+    def codes(self) -> np.ndarray:
+        """Each row's place in `classes`."""
+        return pd.Index(self.classes).get_indexer(self.y.ravel()).reshape(self.y.shape)
+
+    @property
+    def strata(self) -> np.ndarray:
+        """What a sample of rows must keep in proportion: the classes, if there are any."""
+        stratify = self.classify and self.y.ndim == 1
+        return self.codes if stratify else np.zeros(len(self.y), dtype=np.intp)
+
+    @property
+    def has_rare_class(self) -> bool:
+        counts = np.bincount(self.strata)
+        return bool(counts.max() > _RARE_RATIO * counts.min())
 
     @property
     def scoring_name(self) -> str:
@@ -59,12 +80,33 @@ class Problem:
         """Whether scores are known to lie in [0, 1]."""
         return self.scoring_name.startswith(_BOUNDED)
 
+    def weights_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
+
+    def holds_every_class(self, parts: Iterable[np.ndarray]) -> bool:
+        """Whether each of these sets of rows has all the classes."""
+        n_classes = len(self.classes)
+        return all(np.bincount(self.strata[rows], minlength=n_classes).all() for rows in parts)
+
     def restricted(self, columns: np.ndarray) -> "Problem":
-        """Return the same problem on some of its columns."""
+        """Return the same problem on some of its columns, given in order."""
         if len(columns) == len(self.labels):
             return self
-        X = take(self.X, columns=columns)
-        return dataclasses.replace(self, X=X, labels=self.labels[columns])
+        mask = np.isin(np.arange(len(self.labels)), columns)
+        X, estimator = take(self.X, columns=columns), self.estimator_for(mask)
+        return dataclasses.replace(self, X=X, labels=self.labels[columns], estimator=estimator)
+
+    def estimator_for(self, mask: np.ndarray) -> Any:
+        """Return the estimator as it must be to take only these columns."""
+        return estimators.narrowed(self.estimator, self.X, mask)
+
+    def on(self, splits: list[Split]) -> "Problem":
+        """Return the same problem on other splits."""
+        return dataclasses.replace(self, splits=splits)
+
+    def with_model(self, model: Any) -> "Problem":
+        """Return the problem with another model behind the default preprocessing."""
+        return dataclasses.replace(self, estimator=estimators.behind_preprocessing(model, self.X))
 
 
 def make_problem(
@@ -72,44 +114,58 @@ def make_problem(
     X: Any,
     y: Any,
     groups: Any,
+    weights: Any,
     *,
     cv: Any,
     scoring: Any,
     task: str,
     seed: int,
     repeats: int | str = 1,
+    by_position: bool = False,
 ) -> Problem:
-    """Return the checked problem. An `estimator` of None stands for the default one."""
+    """Return the checked problem. An `estimator` of None stands for the default one.
+
+    A number of folds is drawn from the rows in sorted order, so that their order in `X` cannot
+    matter, unless `by_position`.
+    """
     if estimator is not None and not hasattr(estimator, "fit"):
         raise ValueError(f"estimator must be a scikit-learn estimator, got {estimator!r}")
-    categorical = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
-    X, y = check_table(X), _target(y)
+    X, given, y = check_table(X), y, _target(y)
     check_consistent_length(X, y, groups)
     named = isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
     labels = X.columns if named else pd.RangeIndex(X.shape[1])
-    task = _task(task, estimator, y, categorical)
-    classify = task == "classification"
-    if classify and len(np.unique(y)) < 2:
-        raise ValueError("y holds one class only, so no feature can help to predict it")
+    task = _task(task, estimator, y, given)
+    classify, weights = task == "classification", _weights(weights, len(y))
+    counted = y if weights is None else y[weights > 0]
+    if (counted == counted[0]).all():
+        kind = "class" if classify else "value"
+        raise ValueError(f"y holds one {kind} only, so no feature can help to predict it")
     if groups is not None:
         if np.ndim(groups) != 1 or pd.isna(groups := np.asarray(groups)).any():
             raise ValueError("groups must hold one label for each row, with none missing")
-        groups = pd.factorize(groups)[0]
-    if repeats == "auto":  # among so many features, some fit any one draw of folds by luck
-        repeats = _WIDE_REPEATS if X.shape[1] > X.shape[0] else 1
-    splits = draw_splits(cv, X, y, groups, classify, seed, whole_number("n_repeats", repeats))
-
-    is_default = estimator is None
-    if is_default:
+        groups = pd.factorize(groups, sort=not by_position)[0]
+    if is_default := estimator is None:
         if y.ndim != 1:
             raise ValueError(f"the default estimator needs a 1-D y, got shape {y.shape}")
-        X = _plain(X, labels)
-        estimator = _default_estimator(X, classify, min(len(train) for train, _ in splits))
-        scoring = "balanced_accuracy" if scoring is None and classify else scoring
+        X = as_plain_table(X, labels)
+
+    if repeats == "auto":  # among so many features, some fit any one draw of folds by luck
+        repeats = _WIDE_REPEATS if X.shape[1] > X.shape[0] else 1
+    order = sorted_rows(X, y, groups, weights) if is_count(cv) and not by_position else None
+    splits = draw_splits(
+        cv, X, y, groups, classify, seed, whole_number("n_repeats", repeats), order, weights
+    )
+    if is_default:
+        k = min(_NEIGHBOURS, *(len(train) for train, _ in splits))
+        model = KNeighborsClassifier(k) if classify else KNeighborsRegressor(k)
+        estimator = estimators.behind_preprocessing(model, X)
     else:
-        estimator = _seeded(estimator, seed)
-    _check_scoring(estimator, scoring, y, classify)
-    return Problem(X, y, groups, labels, task, estimator, is_default, scoring, splits)
+        estimator = estimators.seeded(estimator, seed)
+    order = np.arange(len(y)) if order is None else order
+    problem = Problem(
+        X, y, groups, weights, order, labels, task, estimator, is_default, scoring, splits
+    )
+    return dataclasses.replace(problem, scoring=_scoring(problem))
 
 
 def draw_seed(random_state: Any) -> int:
@@ -119,18 +175,6 @@ def draw_seed(random_state: Any) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**32))
     return int(check_random_state(random_state).randint(2**32, dtype=np.int64))
-
-
-def check_table(X: Any) -> Any:
-    """Return `X` as a DataFrame, an array or a CSC matrix, whatever its cells hold."""
-    if not isinstance(X, pd.DataFrame):
-        X = check_array(
-            X, accept_sparse="csc", dtype=None, ensure_all_finite=False, ensure_min_samples=2
-        )
-    elif len(X) < 2 or X.shape[1] < 1:
-        raise ValueError(f"X needs at least 2 samples and 1 feature, got shape {X.shape}")
-    whole_number("the number of features", X.shape[1], high=MAX_FEATURES)
-    return X
 
 
 def _target(y: Any) -> np.ndarray:
@@ -151,90 +195,62 @@ def _target(y: Any) -> np.ndarray:
     return y
 
 
-def _task(task: str, estimator: Any, y: np.ndarray, categorical: bool) -> str:
+def _weights(weights: Any, n_rows: int) -> np.ndarray | None:
+    if weights is None:
+        return None
+    weights = finite_array("sample_weight", np.asarray(weights), 1).copy()
+    if len(weights) != n_rows:
+        raise ValueError(f"sample_weight has {len(weights):,} values for {n_rows:,} rows")
+    if weights.min() < 0 or not weights.any():
+        raise ValueError("sample_weight must have no negative weight, and not all weights zero")
+    return weights
+
+
+def _task(task: str, estimator: Any, y: np.ndarray, given: Any) -> str:
     one_of("task", task, ("auto", *TASKS))
-    numeric = y.dtype.kind in "biuf"
-    fractions = y.dtype.kind == "f" and bool((y % 1).any())
     if estimator is not None and (is_classifier(estimator) or is_regressor(estimator)):
         own = "classification" if is_classifier(estimator) else "regression"
         if task not in ("auto", own):
             raise ValueError(f"task is {task!r}, but the estimator is for {own}")
         task = own
     elif task == "auto":
-        quantity = numeric and not categorical and (fractions or _is_quantity(y))
-        task = "regression" if quantity else "classification"
-    if task == "regression" and not numeric:
+        task = "regression" if target_kind(given) == "quantity" else "classification"
+    if task == "regression" and y.dtype.kind not in "biuf":
         raise ValueError("regression needs numbers in y")
-    if task == "classification" and fractions:
+    if task == "classification" and y.dtype.kind == "f" and (y % 1).any():
         raise ValueError("Unknown label type: y is continuous, so it cannot be taken as classes")
     return task
 
 
-def _is_quantity(y: np.ndarray) -> bool:
-    """Whether whole numbers are a count or a measurement, rather than the numbers of classes."""
-    values, counts = np.unique(y, return_counts=True)
-    if len(values) <= 10:
-        return len(values) > max(5, len(y) / 2)
-    numbered = values[0] in (0, 1) and values[-1] == values[0] + len(values) - 1
-    even = counts.max() <= 10 * counts.min() if len(values) <= 30 else counts.max() == counts.min()
-    return not (numbered and even and counts.mean() >= 5)
-
-
-def _check_scoring(estimator: Any, scoring: Any, y: np.ndarray, classify: bool) -> None:
+def _scoring(problem: Problem) -> Any:
+    """Return the checked score, with "auto" resolved."""
+    scoring = problem.scoring
     if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
         raise ValueError(f"scoring must be one name or one callable, got {scoring!r}")
+    if scoring == "auto":
+        scoring = _for_rare_classes(problem) if problem.has_rare_class else None
+    if scoring is None and problem.is_default and problem.classify:
+        scoring = "balanced_accuracy"
     if isinstance(scoring, str) and scoring not in get_scorer_names():
         close = difflib.get_close_matches(scoring, get_scorer_names()) or ["accuracy", "r2"]
         raise ValueError(f"scoring has no {scoring!r}; scikit-learn has {', '.join(close)}, ...")
-    if scoring in _OF_CLASS_ONE and classify and y.ndim == 1:
-        classes = np.unique(y).tolist()
+    if scoring in _OF_CLASS_ONE and problem.classify and problem.y.ndim == 1:
+        classes = problem.classes.tolist()
         if len(classes) > 2 or 1 not in classes:
             raise ValueError(
                 f"scoring {scoring!r} needs two classes, one of them 1, but the target has "
                 f"{reprlib.repr(classes)}: use '{scoring}_macro', or recode the target"
             )
-    check_scoring(estimator, scoring)
+    check_scoring(problem.estimator, scoring)
+    return scoring
 
 
-def _plain(X: Any, labels: pd.Index) -> Any:
-    """Return `X` as the default estimator takes it: dense, and a DataFrame if it has categories."""
-    if not scipy.sparse.issparse(X) and not is_numeric(X).all():
-        X = pd.DataFrame(X).infer_objects().set_axis(range(len(labels)), axis="columns")
-        for position in np.flatnonzero(~is_numeric(X)).tolist():
-            label, column = labels[position], X[position]
-            if column.dtype == object and pd.api.types.infer_dtype(column) in _HELD_NUMBERS:
-                X[position] = pd.to_numeric(column).astype(np.float64)
-            if column.dtype.kind in "mMc":
-                raise ValueError(f"column {label!r} holds {column.dtype}: make it real numbers")
-            if column.dtype == object and not column.map(pd.api.types.is_hashable).all():
-                raise TypeError(f"in column {label!r}, each argument must be a string or a number")
-    values, numeric = as_numbers(X)
-    for label in labels[too_large(values)]:
-        raise ValueError(f"column {label!r} holds infinity, or a number beyond 1e150")
-    return values if numeric.all() else X
-
-
-def _default_estimator(X: Any, classify: bool, n_train: int) -> Any:
-    model = (KNeighborsClassifier if classify else KNeighborsRegressor)(min(_NEIGHBOURS, n_train))
-    steps = [SimpleImputer(keep_empty_features=True), StandardScaler()]
-    if not isinstance(X, pd.DataFrame):
-        return make_pipeline(*(steps if np.isnan(X).any() else steps[1:]), model)
-    encoder = make_pipeline(FunctionTransformer(as_text), OneHotEncoder(handle_unknown="ignore"))
-    columns = ColumnTransformer(
-        [
-            ("numbers", make_pipeline(*steps), make_column_selector(dtype_include=_NUMERIC_TYPES)),
-            ("categories", encoder, make_column_selector(dtype_exclude=_NUMERIC_TYPES)),
-        ]
-    )
-    return make_pipeline(columns, model)
-
-
-def _seeded(estimator: Any, seed: int) -> Any:
-    """Return a copy with no unseeded part, so that a score depends on the subset alone."""
-    estimator = clone(estimator)
-    unseeded = [
-        name
-        for name, value in estimator.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
-    return estimator.set_params(**dict.fromkeys(unseeded, seed))
+def _for_rare_classes(problem: Problem) -> str | None:
+    """Return a score to stand in for accuracy, which ignoring a rare class hardly lowers."""
+    model = estimators.last_step(problem.estimator)
+    if not estimators.has_usual_score(model):
+        return None
+    ranks = hasattr(model, "decision_function") or hasattr(model, "predict_proba")
+    parts = (rows for split in problem.splits for rows in split)
+    has_auc = ranks and len(problem.classes) == 2 and problem.holds_every_class(parts)
+    return "roc_auc" if has_auc else "balanced_accuracy"

@@ -1,14 +1,17 @@
-"""Rank features without fitting a model: by ReliefF, and by their own F-tests."""
+"""Rank features: by ReliefF and their own F-tests, or by a fitted model's importances."""
 
+import contextlib
 import warnings
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 from sklearn.feature_selection import f_classif, f_regression
+from sklearn.preprocessing import StandardScaler
 
 from fastbandit.kernels.selection.relief import WIDTH, add_differences, manhattan_distances
 from fastbandit.selection.data.columns import as_numbers, take
+from fastbandit.selection.data.estimators import fitted, last_step
 from fastbandit.selection.data.problem import Problem
 
 _NEIGHBOURS = 10
@@ -27,9 +30,11 @@ def rank_features(problem: Problem, random: np.random.Generator) -> tuple[np.nda
     sparse = scipy.sparse.issparse(problem.X)
     n_rows, n_columns = problem.X.shape
     ranks, significant = np.full(n_columns, n_columns), np.zeros(n_columns, dtype=bool)
+    order = problem.order[problem.weights_of(problem.order) > 0]
     for target in problem.y.reshape(n_rows, -1).T:
         y = np.unique(target, return_inverse=True)[1] if problem.classify else target.astype(float)
-        rows = _sample(y, problem.classify, n_rows if sparse else _MOST_CELLS // n_columns, random)
+        size = n_rows if sparse else _MOST_CELLS // n_columns
+        rows = order[_sample(y[order], problem.classify, size, random)]
         X, y, numeric = take(problem.X, rows), y[rows], np.ones(n_columns, dtype=bool)
         if not sparse:
             X, numeric = as_numbers(X)
@@ -41,6 +46,41 @@ def rank_features(problem: Problem, random: np.random.Generator) -> tuple[np.nda
         ranks = np.where(passed | sparse, np.minimum(ranks, _ranks(statistics * numeric)), ranks)
         significant |= passed
     return ranks, int(significant.sum())
+
+
+def importance_ranks(problem: Problem, random: np.random.Generator) -> np.ndarray:
+    """Return each feature's rank by one fit of the estimator, or else by `rank_features`."""
+    model, rows = last_step(problem.estimator), np.concatenate(problem.splits[-1])
+    if hasattr(type(model), "feature_importances_") or _is_linear(model):
+        X, weights = (
+            take(problem.X, rows),
+            None if problem.weights is None else problem.weights[rows],
+        )
+        # Whatever goes wrong here, scoring the subsets will meet it too and say so.
+        with contextlib.suppress(Exception):
+            estimator = fitted(problem.estimator, X, problem.y[rows], weights)
+            if len(merits := _importances(estimator, X)) == len(problem.labels):
+                return _ranks(merits)
+    return rank_features(problem, random)[0]
+
+
+def _is_linear(model: Any) -> bool:
+    in_family = type(model).__module__.startswith(("sklearn.linear_model", "sklearn.svm"))
+    return in_family and getattr(model, "kernel", "linear") == "linear"
+
+
+def _importances(estimator: Any, X: Any) -> np.ndarray:
+    """Return none if a pipeline's steps do not leave each feature in its place."""
+    model = last_step(estimator)
+    if model is not estimator and len(estimator) > 1:
+        names = getattr(estimator, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
+        if list(estimator[:-1].get_feature_names_out()) != list(names):
+            return np.empty(0)
+        X = estimator[:-1].transform(X)
+    if not _is_linear(model):
+        return np.asarray(model.feature_importances_, dtype=np.float64)
+    spreads = StandardScaler(with_mean=False).fit(X).var_
+    return (np.atleast_2d(model.coef_) ** 2).sum(axis=0) * spreads
 
 
 def relieff(X: np.ndarray, y: np.ndarray, classify: bool) -> np.ndarray:

@@ -8,6 +8,11 @@ from fastbandit.kernels.selection.subsets import FLIPS, MOST_FLIPS, SIZE
 ITSELF = np.empty((1, 0), dtype=np.int64)  # one move, which flips nothing
 
 
+def rounded(score: float) -> float:
+    """Return a score as the cache would hold it, so that equal ones compare equal."""
+    return float(f"{score:.{subsets.DIGITS}g}")
+
+
 def grown(array: np.ndarray, length: int, fill: float = 0) -> np.ndarray:
     """Return `array` if it has `length` rows, and else a copy with room to spare."""
     if len(array) >= length:

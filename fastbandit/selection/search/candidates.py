@@ -35,6 +35,9 @@ class AllFlips:
     def observe(self, here: Point, moves: np.ndarray, entries: np.ndarray) -> None:
         """Take note of the scores of the moves last returned."""
 
+    def expect(self, worth: np.ndarray) -> None:
+        """Take note of a first guess at what each unit adds, in units of a typical gain."""
+
     def _pick(self, subset: np.ndarray, flips: np.ndarray) -> np.ndarray:
         return flips
 
@@ -103,6 +106,10 @@ class Learned(AllFlips):
         if self._n_new:
             scores = self._fitness.cache.scores[entries[: self._n_new]]
             values.learn(self._evidence, self._typical, here.subset, moves, scores, here.score)
+
+    def expect(self, worth: np.ndarray) -> None:
+        self._evidence[values.SUM] = worth * (1 + values.PRIOR_COUNT)
+        self._evidence[values.COUNT] = 1
 
     def _propose(self, here: Point, high: int, most_flips: int) -> np.ndarray:
         space, limit = self._space, self._limit

@@ -25,7 +25,9 @@ class Settings:
     learning_rate: float
     gamma: float
     epsilon: float
-    tolerance: float
+    eliminate: bool
+    race: bool
+    tolerance: float | None  # None is "auto"
 
 
 def check_settings(given: Any) -> Settings:
@@ -47,5 +49,9 @@ def check_settings(given: Any) -> Settings:
         learning_rate=real_number("learning_rate", given.learning_rate, 0, 1),
         gamma=real_number("gamma", given.gamma, 0, 1),
         epsilon=real_number("epsilon", given.epsilon, 0, 1),
-        tolerance=real_number("tolerance", given.tolerance, 0),
+        eliminate=flag("eliminate", given.eliminate),
+        race=flag("race", given.race),
+        tolerance=None
+        if given.tolerance == "auto"
+        else real_number("tolerance", given.tolerance, 0),
     )

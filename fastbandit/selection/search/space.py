@@ -35,8 +35,20 @@ class Units:
         return Units(bits, None if self.start is None else self.start[wanted])
 
 
-def make_units(labels: pd.Index, groups: Any, keep: Any, flippable: Any, start: Any) -> Units:
-    """Apply the user's constraints. Naming one feature of a group names the whole group."""
+def unit_ranks(bits: np.ndarray, feature_ranks: np.ndarray) -> np.ndarray:
+    """Return each unit's best rank among its features'."""
+    ranks = np.full(bits.max(initial=-1) + 1, feature_ranks.max())
+    np.minimum.at(ranks, bits[bits >= 0], feature_ranks[bits >= 0])
+    return ranks
+
+
+def make_units(
+    labels: pd.Index, groups: Any, keep: Any, flippable: Any, start: Any, unread: np.ndarray
+) -> Units:
+    """Apply the user's constraints. Naming one feature of a group names the whole group.
+
+    Features that the estimator leaves `unread` are not searched.
+    """
     group = _group_numbers(groups, labels)
 
     def named(name: str, wanted: Any) -> np.ndarray:
@@ -44,6 +56,7 @@ def make_units(labels: pd.Index, groups: Any, keep: Any, flippable: Any, start: 
 
     kept, started = named("keep", keep), named("start", start)
     free = ~kept if flippable is None else named("flippable", flippable) & ~kept
+    free &= np.isin(group, group[~unread])
     bits = np.where(kept | started, ALWAYS, NEVER)
     bits[free], units = pd.factorize(group[free])
     return Units(bits, None if start is None else np.isin(units, group[started]))
@@ -82,7 +95,6 @@ class Space:
         self.low, self.high = max(least - self.n_fixed, 0), most - self.n_fixed
         self.units = np.arange(self.n_units)
         self._heaviest = int(self.weights.max(initial=1))
-        self.may_need_swaps = self.high - self.low < 2 * self._heaviest - 1
         if self.high < 0:
             raise ValueError(f"{self.n_fixed} features must stay, but max_features is {most}")
         if self.low > self.high or self._packed(self.units) is None:
@@ -93,6 +105,9 @@ class Space:
     def subset_of(self, mask: np.ndarray) -> np.ndarray:
         """Return the units that a mask over `columns` holds."""
         return np.isin(self.units, self.bits[mask])
+
+    def allows(self, subset: np.ndarray) -> bool:
+        return self.low <= self.size(subset) <= self.high
 
     def size(self, subset: np.ndarray) -> int:
         return int(self.weights @ subset)

@@ -29,9 +29,8 @@ class Swarm:
         self.iteration = 0
         self.results: list[int] = []  # the entry of each bee's result
 
-    def run(self) -> str:
+    def run(self, start: np.ndarray | None) -> str:
         """Search, and say why it ended, unless the fitness raises `Stop` before."""
-        start = self._space.start
         subset = self._drawn() if start is None else self._space.repaired(start, self._random)
         idle = 0
         while self.iteration != self._settings.max_iter:

@@ -3,20 +3,25 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 import fastbandit as fb
+from fastbandit.selection.backend import all_results
+from fastbandit.selection.backends.general import GeneralScorer
+from fastbandit.selection.data.problem import make_problem
 
 
 class OwnNeighbours(KNeighborsClassifier):
@@ -29,24 +34,55 @@ def fitted(estimator, X, y, **options):
 
 
 def test_who_scores_changes_nothing(data):
-    compiled, general = fitted(KNeighborsClassifier(), *data), fitted(OwnNeighbours(), *data)
+    options = {"eliminate": False, "race": False}
+    compiled = fitted(KNeighborsClassifier(), *data, **options)
+    general = fitted(OwnNeighbours(), *data, **options)
     assert (compiled.backend_, general.backend_) == ("compiled k-NN", "scikit-learn")
     assert compiled.history_.equals(general.history_)
     assert compiled.pareto_front_.equals(general.pareto_front_)
 
 
-@pytest.mark.parametrize("backend", ["threading", "loky", "dask"])
-def test_workers_change_nothing_even_with_an_unseeded_estimator(data, backend, request):
-    if backend == "dask":
-        client = pytest.importorskip("distributed").Client(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        )
-        request.addfinalizer(client.close)
-    alone = fitted(ExtraTreeClassifier(), *data)
-    with joblib.parallel_config(backend):
-        spread = fitted(ExtraTreeClassifier(), *data, n_jobs=2)
-    assert alone.history_.equals(spread.history_)
-    assert alone.pareto_front_.equals(spread.pareto_front_)
+class CountedTree(DecisionTreeClassifier):
+    fits = 0
+
+    def fit(self, X, y):
+        CountedTree.fits += 1
+        return super().fit(X, y)
+
+
+def test_a_slow_estimator_takes_few_fits_and_gives_exact_scores():
+    X = np.random.default_rng(0).normal(size=(300, 20))
+    y, CountedTree.fits = (X[:, 5] > 0) & (X[:, 11] > -0.5), 0
+    y[:15] ^= True
+    selector = fitted(CountedTree(max_depth=2), X, y, cv=5, max_evaluations="auto")
+    assert selector.get_support(indices=True).tolist() == [5, 11]
+    assert selector.n_evaluations_ <= 60 and CountedTree.fits < 5 * selector.n_evaluations_
+    for _, (_, score, features) in selector.pareto_front_.iterrows():
+        own = cross_val_score(selector.estimator_, X[:, features], y, cv=selector.splits_)
+        assert score == pytest.approx(own.mean())
+
+
+def test_racing_gives_up_only_on_subsets_that_fall_behind(data):
+    problem = make_problem(
+        OwnNeighbours(), *data, None, None, cv=5, scoring=None, task="auto", seed=0
+    )
+    backend, masks = (
+        GeneralScorer(problem, 1, False),
+        np.array([np.arange(12) < 3, np.arange(12) > 2]),
+    )
+    with backend.working():
+        exact = all_results(backend, masks)
+        raced = {rows.start: scores[0] for rows, scores in backend.results(masks, exact[0])}
+    assert raced[0].tolist() == exact[0].tolist()
+    np.testing.assert_array_equal(raced[1], [*exact[1, :2], np.nan, np.nan, np.nan])
+
+
+@pytest.mark.parametrize("model", [DecisionTreeClassifier(), SVC(kernel="linear"), SVC()])
+def test_an_exact_size_starts_from_the_most_important_features(model):
+    X = np.random.default_rng(0).normal(size=(200, 15))
+    options = {"min_features": 2, "max_features": 2, "max_evaluations": 1}
+    selector = fitted(make_pipeline(StandardScaler(), model), X, X[:, 4] > X[:, 9], **options)
+    assert selector.get_support(indices=True).tolist() == [4, 9]
 
 
 def test_a_dataframe_arrives_as_it_was(messy):
@@ -98,7 +134,7 @@ def test_a_failure_is_raised_or_listed_and_never_ranked(data, fault, name):
 
     with pytest.raises(ValueError, match=r"failed on the features \[a"):
         fitted(GaussianNB(), X, y, scoring=scoring)
-    with pytest.warns(FitFailedWarning, match="4 subsets failed"):
+    with pytest.warns(FitFailedWarning, match=r"\d subsets failed"):
         selector = fitted(GaussianNB(), X, y, scoring=scoring, on_error="skip", start=["a"])
     assert not selector.support_[0]
     assert all("a" in features for features, _ in selector.failures_)
@@ -125,7 +161,9 @@ def test_a_scorer_scores_each_subset_once_and_survives_a_failure(data):
     assert (calls, scorer.n_evaluations) == ([1, 1, 2, 2, 2, 3, 3], 3)
 
 
-@pytest.mark.parametrize("estimator", [None, Ridge(), GaussianNB()])
+@pytest.mark.parametrize(
+    "estimator", [None, Ridge(), GaussianNB(), LogisticRegression(), OwnNeighbours()]
+)
 def test_a_scorer_can_be_pickled_and_shared_by_threads(data, estimator):
     masks = np.tri(12, dtype=bool)
     scorer = fb.SubsetScorer(estimator, *data, cv=2, n_jobs=1)

@@ -90,3 +90,10 @@ def test_tables_too_large_to_keep_are_rebuilt(monkeypatch, data):
 @pytest.mark.parametrize("model", [Ridge(positive=True), Ridge(solver="sag"), Ridge(0.0)])
 def test_other_settings_go_to_sklearn(data, model):
     assert fb.SubsetScorer(model, *data).backend == "scikit-learn"
+
+
+def test_a_nearly_perfect_fit_keeps_its_digits():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 3))
+    y, masks = 1e9 * X[:, 1] + random.normal(size=200), np.tri(3, dtype=bool)
+    assert_equals_sklearn(LinearRegression(), X, y, masks, "neg_mean_squared_error", rtol=1e-5)

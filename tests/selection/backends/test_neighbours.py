@@ -1,5 +1,6 @@
 """The compiled k-NN scorer, against scikit-learn and against the stable-sort twin."""
 
+import joblib
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -13,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
     MinMaxScaler,
+    Normalizer,
     OneHotEncoder,
     RobustScaler,
     StandardScaler,
@@ -245,7 +247,7 @@ def test_threads_and_slices_change_nothing(monkeypatch, data):
     alone = fb.SubsetScorer(None, *data, n_jobs=1)(masks)
     monkeypatch.setattr(neighbours, "_WORK_FOR_THREADS", 0)
     monkeypatch.setattr(neighbours, "_WORK_PER_CALL", 1e5)
-    monkeypatch.setattr(neighbours.joblib, "cpu_count", lambda: 3)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 3)
     assert fb.SubsetScorer(None, *data, n_jobs=3)(masks).tolist() == alone.tolist()
 
 
@@ -255,12 +257,18 @@ def test_threads_and_slices_change_nothing(monkeypatch, data):
         (KNeighborsClassifier(weights="distance"), None),
         (KNeighborsClassifier(p=1), None),
         (KNeighborsClassifier(metric="cosine"), None),
-        (KNeighborsClassifier(), "neg_log_loss"),
-        (make_pipeline(RobustScaler(), KNeighborsClassifier()), None),
-        (make_pipeline(MinMaxScaler(clip=True), KNeighborsClassifier()), None),
-        (make_pipeline(StandardScaler(), SimpleImputer(), KNeighborsClassifier()), None),
+        (KNeighborsClassifier(), "jaccard"),
+        (make_pipeline(Normalizer(), KNeighborsClassifier()), None),
     ],
 )
 def test_other_settings_go_to_sklearn(data, estimator, scoring):
     masks = [np.arange(12) < 5]
     assert_equals_sklearn(estimator, *data, masks, "scikit-learn", scoring=scoring, cv=2)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [[RobustScaler()], [MinMaxScaler(clip=True)], [StandardScaler(), SimpleImputer()]],
+)
+def test_any_columnwise_steps_equal_sklearn(data, steps):
+    assert_equals_sklearn(make_pipeline(*steps, KNeighborsClassifier()), *data, [np.arange(12) < 5])

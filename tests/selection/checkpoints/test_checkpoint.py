@@ -1,16 +1,14 @@
 """A search that is killed, and fitted again."""
 
-import functools
+import contextlib
 import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator
 from sklearn.datasets import load_wine
@@ -19,8 +17,7 @@ from sklearn.metrics import f1_score, make_scorer
 from sklearn.naive_bayes import GaussianNB
 
 import fastbandit as fb
-from fastbandit.selection.checkpoints.checkpoint import saved_seed
-from fastbandit.selection.checkpoints.digest import digest
+from fastbandit.selection.checkpoints.checkpoint import origin
 
 PROGRAM = """
 import os, sys
@@ -45,13 +42,22 @@ print(len(fits), selector.pareto_front_.to_json(), selector.history_.to_json())
 """
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:the chosen features")
+PROBES = 2  # saved subsets that are scored again
+
+
+def n_saved(path):
+    with contextlib.closing(sqlite3.connect(path)) as file:
+        return file.execute("SELECT count(*) FROM split_scores").fetchone()[0]
+
+
 def fitted(X, y, **options):
     options = {"max_evaluations": 30, "random_state": 0, "n_jobs": 1, "cv": 2} | options
     return fb.BeeSwarmSelector(**options).fit(X, y)
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
-def test_a_killed_run_scores_nothing_twice_and_ends_as_it_would_have(tmp_path):
+def test_a_killed_run_keeps_its_scores_and_ends_as_it_would_have(tmp_path):
     path = tmp_path / "search.db"
 
     def run(fatal_fit):
@@ -60,12 +66,13 @@ def test_a_killed_run_scores_nothing_twice_and_ends_as_it_would_have(tmp_path):
 
     assert run(2 * 13 + 1).returncode == -signal.SIGKILL
     resumed = run(0).stdout
-    seed = saved_seed(path)
+    seed = origin(path).seed
     X, y = load_wine(return_X_y=True, as_frame=True)
-    whole = fitted(
-        X, y, estimator=GaussianNB(), max_evaluations=40, descend=False, random_state=seed
-    )
-    assert resumed == f"{2 * 27} {whole.pareto_front_.to_json()} {whole.history_.to_json()}\n"
+    options = {"scoring": lambda m, X, y: m.score(X, y), "max_evaluations": 40, "descend": False}
+    whole = fitted(X, y, estimator=GaussianNB(), random_state=seed, **options)
+    n_fits, results = resumed.split(" ", 1)
+    assert results == f"{whole.pareto_front_.to_json()} {whole.history_.to_json()}\n"
+    assert int(n_fits) <= 2 * (whole.n_evaluations_ - 13 + PROBES)
 
 
 def test_an_interrupted_compiled_search_goes_on_with_a_larger_budget(data, tmp_path):
@@ -81,9 +88,9 @@ def test_an_interrupted_compiled_search_goes_on_with_a_larger_budget(data, tmp_p
     assert resumed.history_.equals(fitted(*data, max_evaluations=90).history_)
     with sqlite3.connect(path) as file:
         rows, distinct = file.execute(
-            "SELECT count(*), count(DISTINCT subset) FROM scores"
+            "SELECT count(*), count(DISTINCT subset) FROM split_scores"
         ).fetchone()
-    assert rows == distinct == resumed.n_evaluations_
+    assert rows == distinct >= resumed.n_evaluations_
 
 
 def test_failures_are_reported_again_on_resuming(data, tmp_path):
@@ -107,9 +114,8 @@ def test_other_data_or_settings_are_refused(data, tmp_path):
         (X, {"cv": 3}, "splits"),
         (X, {"random_state": 1}, "seed"),
         (X, {"estimator": GaussianNB(var_smoothing=0.1)}, "estimator"),
-        (X, {"scoring": make_scorer(f1_score, average="macro")}, "scoring"),
-        (X, {"n_bees": 3}, "settings"),
-        (X, {"keep": [0]}, "settings"),
+        (X, {"scoring": make_scorer(f1_score, pos_label=0)}, "scoring"),
+        (X, {"flippable": [0, 1]}, "data"),
     ]:
         with pytest.raises(ValueError, match=f"was made with other .*{cause}"):
             fitted(table, y, checkpoint=path, **options | change)
@@ -140,62 +146,78 @@ def format_1(name, folder):
     return shutil.copy(Path(__file__).with_name(f"{name}_format_1.db"), folder)
 
 
-def test_every_score_of_a_format_1_file_counts(tmp_path):
-    path = format_1("learned", tmp_path)
-    with sqlite3.connect(path) as file:
+SWAPS = {"candidates": "all", "revisit": True, "min_features": 6, "max_features": 6}
+
+
+@pytest.mark.parametrize(("name", "options"), [("learned", {}), ("all", {}), ("swaps", SWAPS)])
+def test_every_score_of_a_format_1_file_counts(tmp_path, name, options):
+    path, options = format_1(name, tmp_path), options | {"tolerance": 0}
+    with contextlib.closing(sqlite3.connect(path)) as file:
         count, best = file.execute("SELECT count(*), max(score) FROM scores").fetchone()
-    same = tallied(path, max_evaluations=count)
-    assert (Tally.fits, same.n_evaluations_, same.best_score_) == (0, count, best)
+    same = tallied(path, max_evaluations=count, **options)
+    assert (same.n_evaluations_, same.best_score_) == (count, best)
+    assert Tally.fits <= PROBES + 1  # and all features
+    assert tallied(path, patience=1, **options).n_evaluations_ >= count
 
-    further = tallied(path, max_evaluations=count + 100)
-    assert Tally.fits == further.n_evaluations_ - count > 50
-    assert further.best_score_ > best
-    assert tallied(path, max_evaluations=count + 100).history_.equals(further.history_)
-    assert Tally.fits == 0
-
-
-def test_patience_does_not_cut_inherited_scores_short(tmp_path):
-    path = format_1("learned", tmp_path)
-    with sqlite3.connect(path) as file:
-        count, best = file.execute("SELECT count(*), max(score) FROM scores").fetchone()
-    selector = tallied(path, patience=1)
-    assert selector.n_evaluations_ - Tally.fits == count
-    assert selector.best_score_ >= best
+    further = tallied(path, max_evaluations=count + 100, **options)
+    assert further.n_evaluations_ > count + 50 and further.best_score_ >= best
+    assert tallied(path, max_evaluations=count + 100, **options).history_.equals(further.history_)
+    assert Tally.fits <= PROBES
 
 
-def test_a_format_1_search_by_swaps_loses_no_score(tmp_path):
-    options = {"candidates": "all", "revisit": True, "min_features": 6, "max_features": 6}
-    selector = tallied(format_1("swaps", tmp_path), max_evaluations=100, descend=False, **options)
-    assert (Tally.fits, selector.n_evaluations_) == (0, 100)
+@pytest.mark.parametrize(("name", "count", "best"), [("wine", 60, 0.986031746032), ("wide", 54, 1)])
+def test_a_default_search_of_format_2_goes_on(tmp_path, name, count, best):
+    path = shutil.copy(Path(__file__).with_name(f"{name}_format_2.db"), tmp_path)
+    X = np.random.default_rng(0).normal(size=(60, 150))
+    X, y = load_wine(return_X_y=True, as_frame=True) if name == "wine" else (X, X[:, 70] > 1.1)
+    options = {"checkpoint": path, "cv": 5, "tolerance": 0}
+    saved = Path(path).read_bytes()
+    with pytest.raises(ValueError, match="was made with other data"):
+        fitted(X, np.roll(y, 1), **options)
+    assert Path(path).read_bytes() == saved
+    assert fitted(X, y, max_evaluations=count, **options).best_score_ == best
+    assert fitted(X, y, max_evaluations=200, **options).best_score_ >= best
 
 
-def test_a_format_1_search_over_all_flips_ends_as_it_would_have(tmp_path):
-    options = {"candidates": "all", "descend": False, "max_evaluations": 200}
-    whole = tallied(None, **options)
-    assert tallied(format_1("all", tmp_path), **options).history_.equals(whole.history_)
-    assert Tally.fits == 200 - 40
+def test_what_no_digest_sees_is_caught_by_scoring_again(data, tmp_path):
+    def costing(cost):
+        return {"scoring": lambda model, X, y: model.score(X, y) - cost[0] * X.shape[1]}
+
+    options = {"checkpoint": tmp_path / "search.db", "max_evaluations": 4}
+    fitted(*data, **costing([0.001]), **options)
+    fitted(*data, **costing((0.001,)), **options)
+    with pytest.raises(ValueError, match="now score otherwise"):
+        fitted(*data, **costing([0.002]), **options)
 
 
-def test_digests_tell_functions_and_objects_apart():
-    def looped(value):
-        thing = SimpleNamespace(value=value)
-        thing.left = thing.right = thing
-        return thing
+def test_the_same_values_in_other_types_and_other_search_options_are_served(messy, tmp_path):
+    (X, y), path = messy, tmp_path / "search.db"
+    first = fitted(X, y, checkpoint=path)
+    retyped = X.astype({"colour": "string", "count": float}).rename(columns=str.upper)
+    assert fitted(retyped, y, checkpoint=path).history_.equals(first.history_)
+    assert fitted(X, y, checkpoint=path, n_bees=3).history_.equals(fitted(X, y, n_bees=3).history_)
 
-    def things():
-        closures = map(lambda n: lambda x: x + n, (1, 2))
-        partials = [functools.partial(f1_score, average=name) for name in ("macro", "micro")]
-        tables = [
-            pd.Series([1]),
-            pd.Series([2]),
-            pd.DataFrame({"a": [1]}),
-            pd.DataFrame({"b": [1]}),
-        ]
-        return [*closures, *partials, *tables, np.log, np.exp, looped(1), looped(2)]
 
-    digests = list(map(digest, things()))
-    assert digests == list(map(digest, things()))
-    assert len(set(digests)) == len(digests)
+def test_a_reader_that_holds_the_file_stops_nothing(data, tmp_path):
+    path = tmp_path / "search.db"
+    fitted(*data, checkpoint=path)
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM split_scores").fetchone()
+        selector = fitted(*data, checkpoint=path, max_evaluations=80)
+    assert n_saved(path) >= selector.n_evaluations_ > 30
+
+
+def test_damage_is_detected(data, tmp_path):
+    path = tmp_path / "search.db"
+    fitted(*data, checkpoint=path)
+    with contextlib.closing(sqlite3.connect(path)) as file:
+        (scores,) = file.execute("SELECT scores FROM split_scores WHERE rowid = 9").fetchone()
+    whole = path.read_bytes()
+    for damaged in (whole.replace(scores, bytes([scores[0] ^ 1]) + scores[1:]), whole[:-3000]):
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match=r"is damaged|malformed"):
+            fitted(*data, checkpoint=path)
 
 
 def test_other_files_are_refused_and_left_alone(data, tmp_path):
@@ -203,10 +225,10 @@ def test_other_files_are_refused_and_left_alone(data, tmp_path):
     text.write_text("a,b\n1,2\n")
     fitted(*data, checkpoint=newer)
     with sqlite3.connect(newer) as file:
-        file.execute("PRAGMA user_version = 3")
+        file.execute("PRAGMA user_version = 4")
     for path, message in [
         (text, "cannot serve"),
-        (newer, "format 3"),
+        (newer, "format 4"),
         (tmp_path / "a/b", "cannot"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -32,7 +32,8 @@ def tried(table):
 
 
 def assert_same_search(selector, X, y, score=None):
-    problem, search, _, _ = selector._search(X, y, None)
+    stages = selector._search(X, y, None)
+    problem, search = stages.problem, stages.searches[0]
     d, cache = X.shape[1], search.fitness.cache
     scorer = fb.SubsetScorer(selector.estimator, X, y, cv=problem.splits, n_jobs=1)
     random = np.random.default_rng(selector.random_state)

@@ -5,6 +5,8 @@ at least `BLOCK`. Columns that a run of subsets has in common are eliminated onc
 Nothing is ever downdated, so no error builds up.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastbandit.kernels.jit import inline, kernel
@@ -13,6 +15,17 @@ from fastbandit.kernels.lanes import Value, View, flat, fma, like
 BLOCK = 16
 RUN = 8  # subsets whose coefficients lie side by side
 _LEAST_PIVOT = 1e-6  # of a column's own variance; below it too many digits are lost
+
+
+class Scratch(NamedTuple):
+    floats: np.ndarray  # the factor, its pivots' inverses, a run's solutions, and their errors
+    order: np.ndarray  # the run's columns, shared ones first
+    positions: np.ndarray  # the place in `order` of each row of the factor
+    in_turn: np.ndarray  # 0, 1, 2, …
+
+    @classmethod
+    def sized(cls, width: int) -> "Scratch":
+        return cls(np.zeros((width + RUN + 2) * width), *np.tile(np.arange(width), (3, 1)))
 
 
 @inline
@@ -86,22 +99,19 @@ def solve(
     masks: np.ndarray,
     penalty: float,
     cutoff: float,
-    scratch: tuple,
+    scratch: Scratch,
     out: np.ndarray,
     errors: np.ndarray,
-) -> int:
+) -> None:
     """Fit each subset on each split, and write to `errors` its sum of squares on the test rows.
 
     `out`, subsets × splits × (d + 1), gets the coefficients and -1 for the target, unless it is
     empty. It must be zero on entry. An error is NaN if a column nearly depends on others, or if a
-    pivot is below `cutoff` times the subset's total variance; the result says how many are.
-
-    `scratch` is a square of the width with RUN + 2 more rows, two rows of integers, and one that
-    counts from 0.
+    pivot is below `cutoff` times the subset's total variance.
     """
     floats, order, positions, in_turn = scratch
     n_columns, width = masks.shape[1], train.shape[2]
-    factor, n_doubtful = flat(floats, 1), 0
+    factor = flat(floats, 1)
     inverses, solutions = factor[width * width :], factor[(width + 1) * width :]
     lanes, sums = flat(solutions, RUN), solutions[RUN * width :]
     for first in range(0, len(masks), RUN):
@@ -132,7 +142,6 @@ def solve(
                             shared_pivot, shared_variance = least, variance
                 doubtful = least <= cutoff * variance
                 errors[subset, split] = np.nan if doubtful else 0.0
-                n_doubtful += doubtful
                 own = solutions[subset - first :]
                 for row in range(depth - 1, n_shared - 1, -1):
                     rest = 0.0
@@ -153,4 +162,3 @@ def solve(
                 errors[subset, split] += sums[subset - first] if sums[subset - first] > 0.0 else 0.0
                 for position in range(n_used if len(out) else 0):
                     out[subset, split, order[position]] = solutions[position * RUN + subset - first]
-    return n_doubtful

@@ -1,0 +1,129 @@
+"""Say when a finished search is not to be trusted."""
+
+import dataclasses
+import math
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from fastbandit.selection.backends.metrics import (
+    LABELS,
+    PROBABILITIES,
+    ClassMetric,
+    ErrorMetric,
+    metric_name,
+)
+from fastbandit.selection.data.estimators import has_usual_score
+from fastbandit.selection.data.problem import Problem
+from fastbandit.selection.data.splits import dealt_in_blocks, is_count
+from fastbandit.selection.preprocessing import Unsupported
+from fastbandit.selection.scorer import whole_table_scores
+from fastbandit.selection.search.choice import best_of_each_size, standard_errors
+from fastbandit.selection.search.limits import usual_evaluations
+from fastbandit.selection.stages import Stages
+
+_FOLDS = 5
+_STARVED_SHARE = 0.25  # of the usual number of subsets
+_UNDERSTATEMENT = 1.5  # folds share training rows, so their spread understates the noise
+_LEAKED_SHARE = 0.25  # of the lead over chance
+
+
+class SelectionWarning(UserWarning):
+    """A selection was made, but there is reason to doubt it."""
+
+
+def doubts(stages: Stages, selector: Any) -> Iterator[str]:
+    """Yield a sentence for each reason to doubt the result of a selector's `stages`."""
+    support, best, all_features = (
+        selector.support_,
+        selector.best_score_,
+        selector.all_features_score_,
+    )
+    first, last = stages.searches[0].fitness, stages.searches[-1]
+    usual = usual_evaluations(first.space, first.backend)
+    if stages.reason == "max_time":
+        if first.n_evaluations < _STARVED_SHARE * usual and len(stages.searches) == 1:
+            yield (
+                f"the time limit stopped the search after {first.n_evaluations:,} of the "
+                f"{usual:,} subsets that it usually needs, so the choice is a poor guess: "
+                "allow more time, or use a quicker estimator"
+            )
+        if first.backend.is_slow:
+            return
+    chance = _chance_scores(last.problem)
+    if not np.isfinite(chance).all() or last.fitness.split_scores.shape[1] < 2:
+        return
+    front = last.fitness.split_scores[best_of_each_size(last.fitness)]
+    noise = np.median(standard_errors(front - chance, last.overlap))
+    # The best of N subsets of noise leads chance by about √(2 ln N) standard errors.
+    d, k = len(support), min(int(support.sum()), len(support) // 2)
+    log_count = math.lgamma(d + 1) - math.lgamma(k + 1) - math.lgamma(d - k + 1)
+    if best - chance.mean() <= _UNDERSTATEMENT * noise * math.sqrt(4 + 2 * log_count):
+        if not all_features - chance.mean() > 3 * noise:
+            yield (
+                f"the chosen features may be no better than chance: their score "
+                f"of {best:.3g} is within what a search finds in noise, where guessing scores "
+                f"{chance.mean():.3g}. Check them with fastbandit.assess"
+            )
+    elif is_count(selector.cv) and stages.problem.groups is None:
+        yield from _leak(stages, support, chance.mean(), selector.n_jobs)
+
+
+def _chance_scores(problem: Problem) -> np.ndarray:
+    """Return each split's score for predictions that ignore the features, or NaN if unknown."""
+    if not (
+        isinstance(problem.scoring, str)
+        or (problem.scoring is None and has_usual_score(problem.estimator))
+    ):
+        return np.full(1, np.nan)
+    try:
+        metric_name(problem)
+    except Unsupported:
+        dummy = DummyClassifier() if problem.classify else DummyRegressor()
+        blind = problem.restricted(np.arange(1))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return whole_table_scores(dataclasses.replace(blind, estimator=dummy), 1)
+    sizes = [len(test) for _, test in problem.splits]
+    trains = [(train, problem.weights_of(train)) for train, _ in problem.splits]
+    if not problem.classify:
+        means = [np.average(problem.y[rows], weights=weights) for rows, weights in trains]
+        return ErrorMetric(problem, problem.splits)(np.repeat(means, sizes)[None])[0]
+    metric, n_classes = ClassMetric(problem, problem.splits), len(problem.classes)
+    priors = np.array([np.bincount(problem.codes[r], w / w.sum(), n_classes) for r, w in trains])
+    if metric.needs != PROBABILITIES:
+        priors = priors.argmax(axis=1) * (metric.needs == LABELS)
+    return metric(priors.repeat(sizes, axis=0)[None])[0]
+
+
+def _leak(stages: Stages, support: np.ndarray, chance: float, n_jobs: int | None) -> Iterator[str]:
+    """Compare fresh shuffled folds with folds of neighbouring rows."""
+    problem, random = stages.problem, np.random.default_rng([stages.seed, 2])
+    steps = np.diff(problem.y.astype(float), axis=0) if not problem.classify else np.array([-1, 1])
+    if (steps >= 0).all() or (steps <= 0).all():
+        return  # sorted by a quantity, so that contiguous folds must extrapolate
+    rows = np.concatenate(stages.searches[-1].problem.splits[0])
+    blocks = np.empty(len(rows), dtype=np.intp)
+    blocks[np.argsort(rows)] = dealt_in_blocks(_FOLDS, np.sort(rows), problem.strata)
+    mixed, shuffle = np.empty_like(blocks), random.permutation(len(rows))
+    mixed[shuffle] = dealt_in_blocks(_FOLDS, rows[shuffle], problem.strata)
+    if np.bincount(blocks, minlength=_FOLDS).min() < 2:
+        return
+    splits = [(rows[own != k], rows[own == k]) for own in (mixed, blocks) for k in range(_FOLDS)]
+    chosen = problem.restricted(np.flatnonzero(support)).on(splits)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        scores = whole_table_scores(chosen, n_jobs)
+    if len(scores) < 2 * _FOLDS:
+        return
+    shuffled, contiguous = scores.reshape(2, _FOLDS).mean(axis=1)
+    noise = scores[:_FOLDS].std(ddof=1) / math.sqrt(_FOLDS)
+    if shuffled - contiguous > max(_LEAKED_SHARE * (shuffled - chance), 3 * noise):
+        yield (
+            f"the chosen features score {shuffled:.3g} on shuffled folds but {contiguous:.3g} on "
+            "contiguous ones, so neighbouring rows are alike and the search's scores leak: if rows "
+            "belong together, give their groups; if they are in time order, split by time"
+        )
