@@ -12,8 +12,8 @@ from sklearn import config_context
 from sklearn.metrics import check_scoring
 from sklearn.utils.parallel import Parallel, delayed
 
+from fastbandit import workers
 from fastbandit.selection.backend import Backend, Results, ScoringError
-from fastbandit.selection.backends import workers
 from fastbandit.selection.data.columns import take
 from fastbandit.selection.data.estimators import fitted, narrowed
 from fastbandit.selection.data.problem import Problem

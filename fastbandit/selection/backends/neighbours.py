@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
+from fastbandit import workers
 from fastbandit.kernels.selection.knn.changes import LANES, plan_changes
 from fastbandit.kernels.selection.knn.distances import STRIP, WORD
 from fastbandit.kernels.selection.knn.layout import (
@@ -25,7 +26,6 @@ from fastbandit.kernels.selection.knn.neighbours import predict
 from fastbandit.kernels.selection.knn.single_precision import SCALE, to_single_precision
 from fastbandit.memory import aligned
 from fastbandit.selection.backend import Backend
-from fastbandit.selection.backends import workers
 from fastbandit.selection.backends.encoded import prepared
 from fastbandit.selection.backends.metrics import (
     LABELS,

@@ -10,7 +10,8 @@ import pytest
 from sklearn.tree import ExtraTreeClassifier
 
 import fastbandit as fb
-from fastbandit.selection.backends import general, workers
+from fastbandit import workers
+from fastbandit.selection.backends import general
 
 pytestmark = pytest.mark.filterwarnings("ignore:the chosen features")
 

@@ -1,4 +1,4 @@
-"""How many threads or workers a search may use, and how its data reaches them."""
+"""How many threads or workers a search or a study may use, and how its data reaches them."""
 
 import multiprocessing
 import os
