@@ -1,10 +1,14 @@
 """How often `fb.evaluate`'s intervals cover the truth, and whether its estimates are obp's.
 
-The second table needs `obp`, whose package holds a sample of the Open Bandit Dataset.
+The last table needs `obp`, whose package holds a sample of the Open Bandit Dataset.
 """
 
+import contextlib
+import functools
 import importlib.resources
 import sys
+import warnings
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,45 +18,117 @@ import fastbandit as fb
 from bench.data import argument_parser
 from bench.publish import write_table
 
-N_LOGS, N_ROWS, N_ARMS, N_FEATURES = 500, 2000, 5, 4
+N_LOGS, N_ROWS, N_ARMS, N_FEATURES = 400, 2000, 5, 4
+METHODS = ("ips", "snips", "dr", "replay")
 WEIGHTS = np.random.default_rng(0).normal(size=(N_FEATURES, N_ARMS))
-# The logging policy's preference for good arms, and the mean reward of a score.
+ROWS = np.arange(N_ROWS)
+LOGGERS = (fb.ThompsonSamplingLR, fb.LogisticUCB, fb.SquareCB, fb.EGreedyLR, fb.LinTS, fb.BetaTS)
+
+
+class Case(NamedTuple):
+    policy: Any
+    log: tuple  # contexts, arms, rewards, propensities
+    earns: float  # the policy's expected reward on these contexts
+    logger_earns: float
+    available: Any = None
+
+
+def clicks(rng, means):
+    return rng.random(means.shape) < means
+
+
+def revenue(rng, means):
+    """One visit in ten or so buys, for a log-normal amount whose mean is 1."""
+    return clicks(rng, means) * rng.lognormal(-(1.5**2) / 2, 1.5, means.shape)
+
+
+def fixed_logger(rng, preference=0.0, link=expit, pay=clicks, in_stock=1.0):
+    """A softmax logger, and a policy that plays the best arm in stock."""
+    X = rng.uniform(-1, 1, (N_ROWS, N_FEATURES))
+    stock = rng.random((N_ROWS, N_ARMS)) < in_stock
+    stock[ROWS, rng.integers(N_ARMS, size=N_ROWS)] = True
+    means = link(X @ WEIGHTS)
+    chances = softmax(np.where(stock, preference * X @ WEIGHTS, -np.inf), axis=1)
+    arms = (chances.cumsum(axis=1) < rng.random((N_ROWS, 1))).sum(axis=1)
+    log = X, arms, pay(rng, means[ROWS, arms]), chances[ROWS, arms]
+    best = np.where(stock, means, -np.inf).max(axis=1).mean()
+    return Case(
+        oracle(), log, best, np.sum(chances * means) / N_ROWS, stock if in_stock < 1 else None
+    )
+
+
+@functools.cache
+def oracle():
+    """So much evidence that it has stopped learning, which gives replay the same truth."""
+    policy, rng = fb.LinUCB(N_ARMS, lambda_=1e-9, alpha=0.0), np.random.default_rng(0)
+    X, arms = rng.uniform(-1, 1, (10**6, N_FEATURES)), rng.integers(N_ARMS, size=10**6)
+    policy.update(arms, (X @ WEIGHTS)[np.arange(len(X)), arms], X)
+    return policy
+
+
+def rankings(rng):
+    """A logger that shows three arms at random, to visitors of whom half click on nothing."""
+    X = rng.uniform(-1, 1, (N_ROWS, N_FEATURES))
+    means, arms = expit(X @ WEIGHTS), rng.random((N_ROWS, N_ARMS)).argsort()[:, :3]
+    rewards = clicks(rng, np.take_along_axis(means, arms, 1)) & (rng.random((N_ROWS, 1)) < 0.5)
+    best = np.sort(means)[:, -3:].mean() / 2
+    return Case(means.argsort()[:, -3:], (X, arms, rewards, 3 / N_ARMS), best, means.mean() / 2)
+
+
+def learning_logger(rng, kind):
+    """The log that a default policy writes as it learns, and uniform play."""
+    X, log = rng.normal(size=(N_ROWS, N_FEATURES)), []
+    means, logger = (
+        expit(X @ WEIGHTS - np.arange(N_ARMS) / 2),
+        kind(N_ARMS, seed=rng.integers(10**9)),
+    )
+    for x, paid in zip(X, clicks(rng, means), strict=True):
+        arm, propensity = logger.decide(x)
+        logger.update(arm, paid[arm], x)
+        log.append((arm, paid[arm], propensity))
+    arms, rewards, propensities = map(np.array, zip(*log, strict=True))
+    log = X, arms, rewards, propensities
+    return Case(fb.Uniform(N_ARMS), log, means.mean(), means[ROWS, arms].mean())
+
+
 WORLDS = {
-    "uniform log": (0.0, expit),
-    "log that prefers poor arms": (-1.5, expit),
-    "0.3% clicks": (0.0, lambda scores: expit(scores - 6.5)),
-    "normal rewards": (0.0, lambda scores: scores),
+    "uniform log": fixed_logger,
+    "log that prefers poor arms": functools.partial(fixed_logger, preference=-1.5),
+    "0.3% clicks": functools.partial(fixed_logger, link=lambda scores: expit(scores - 6.5)),
+    "normal rewards": functools.partial(fixed_logger, link=np.array, pay=lambda r, m: r.normal(m)),
+    "heavy-tailed revenue": functools.partial(
+        fixed_logger, link=lambda s: expit(s - 3), pay=revenue
+    ),
+    "half the arms out of stock": functools.partial(fixed_logger, preference=1.0, in_stock=0.4),
+    "rankings of 3": rankings,
 }
 
 
-def logged(world, seed, n_rows):
-    (preference, link), rng = WORLDS[world], np.random.default_rng(seed)
-    X, rows = rng.uniform(-1, 1, (n_rows, N_FEATURES)), np.arange(n_rows)
-    chances = softmax(preference * X @ WEIGHTS, axis=1)
-    arms = (chances.cumsum(axis=1) < rng.random((n_rows, 1))).sum(axis=1)
-    means = link(X @ WEIGHTS)[rows, arms]
-    rewards = rng.normal(means) if world == "normal rewards" else rng.random(n_rows) < means
-    return X, arms, rewards, chances[rows, arms]
-
-
-def coverage_rows():
-    policy = fb.LinUCB(N_ARMS, lambda_=1e-9, alpha=0.0)
-    # So much evidence that it has stopped learning, which gives replay the same truth.
-    X, arms, *_ = logged("uniform log", N_LOGS, 2_000_000)
-    policy.update(arms, (X @ WEIGHTS)[np.arange(len(X)), arms], X)
-    for world, (_, link) in WORLDS.items():
-        truth = link(X @ WEIGHTS)[np.arange(len(X)), policy.choose(X)].mean()
-        row = [world]
-        for method in ("ips", "snips", "dr", "replay"):
-            covered = []
-            for seed in range(N_LOGS):
-                try:
-                    estimate = fb.evaluate(policy, *logged(world, seed, N_ROWS), method=method)
-                except ValueError:  # a replay that matched no row
-                    continue
-                covered.append(estimate.low <= truth <= estimate.high)
-            row.append(f"{np.mean(covered):.1%}" if len(covered) > N_LOGS / 2 else "no rows")
-        yield row
+def coverage(make_case):
+    """The share of logs on which each method covers, and more on the default method."""
+    cases = [make_case(np.random.default_rng(seed)) for seed in range(N_LOGS)]
+    truth = np.mean([case.earns for case in cases])
+    found = {method: [] for method in METHODS}
+    for case in cases:
+        for method, estimates in found.items():
+            options = {"method": method, "available": case.available}
+            with contextlib.suppress(
+                ValueError
+            ):  # a replay of rankings, or one that matched no row
+                if method == "dr":
+                    estimates.append(fb.evaluate({0: case.policy}, *case.log, **options).iloc[0])
+                else:
+                    estimates.append(fb.evaluate(case.policy, *case.log, **options))
+    shares = [
+        f"{np.mean([e.low <= truth <= e.high for e in some]):.1%}"
+        if len(some) > N_LOGS / 2
+        else "–"
+        for some in found.values()
+    ]
+    dr, gains = pd.DataFrame(found["dr"]), np.array([c.earns - c.logger_earns for c in cases])
+    paired = ((dr.vs_logger_low <= gains) & (gains <= dr.vs_logger_high)).mean()
+    width, unsupported = (dr.high - dr.low).median(), (dr.unsupported > 0).mean()
+    return *shares, f"{paired:.1%}", f"{width:.2g}", f"{unsupported:.0%}"
 
 
 def obp_rows(ope):
@@ -97,8 +173,13 @@ def obp_rows(ope):
 
 def main():
     argument_parser(__doc__).parse_args()
-    header = ["95% intervals that cover", "ips", "snips", "dr", "replay"]
-    write_table("evaluation-coverage", header, list(coverage_rows()))
+    warnings.simplefilter("ignore", UserWarning)
+    columns = [*METHODS, "dr less the logger", "Median width of dr", "Logs found unsupported"]
+    rows = [(name, *coverage(world)) for name, world in WORLDS.items()]
+    write_table("evaluation-coverage", ["Log", *columns], rows)
+    worlds = {kind.__name__: functools.partial(learning_logger, kind=kind) for kind in LOGGERS}
+    rows = [(f"`{name}`", *coverage(world)) for name, world in worlds.items()]
+    write_table("evaluation-adaptive", ["Logger", *columns], rows)
     try:
         from obp import ope
     except ImportError as error:

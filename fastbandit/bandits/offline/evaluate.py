@@ -201,16 +201,20 @@ def _compared(
 ) -> "pd.DataFrame":
     import pandas as pd
 
-    table = pd.DataFrame([vars(estimate) for estimate in estimates.values()])
-    table.index = pd.Index(list(estimates), name="policy", tupleize_cols=False)
+    fields = "value", "low", "high", "standard_error", "effective_sample_size"
+    columns = {
+        field: [getattr(estimate, field) for estimate in estimates.values()]
+        for field in (*fields, "unsupported", "carrying_rows")
+    }
     logger = Terms(log.rewards.mean(axis=1), np.ones_like(log.rewards))
     best = terms[max(estimates, key=lambda name: estimates[name].value)]
     # Any of the others may have come out best by luck, so they share the chance of a miss.
     among_others = 1 - (1 - confidence) / max(len(terms) - 1, 1)
     for prefix, other, level in ("vs_logger", logger, confidence), ("vs_best", best, among_others):
         gaps = [intervals.difference(own, other, log, level) for own in terms.values()]
-        table[[prefix, f"{prefix}_low", f"{prefix}_high"]] = np.array(gaps)
-    return table.drop(columns=["method", "n_rows"])
+        for place, name in enumerate((prefix, f"{prefix}_low", f"{prefix}_high")):
+            columns[name] = [gap[place] for gap in gaps]
+    return pd.DataFrame(columns, pd.Index(list(estimates), name="policy", tupleize_cols=False))
 
 
 def _prefix(name: Hashable) -> str:
