@@ -103,8 +103,13 @@ class Log:
         """Contexts in a form that `take_rows` can cut. The policies check their values."""
         if is_sparse(contexts):
             contexts = SparseRows.checked(contexts, "contexts").csr()
-        elif as_frame(contexts) is None and not isinstance(contexts, list | tuple):
-            contexts = np.atleast_1d(np.asanyarray(contexts))
+        elif as_frame(contexts) is None:
+            if not isinstance(contexts, list | tuple):
+                contexts = np.atleast_1d(np.asanyarray(contexts))
+            if len(contexts) and np.isscalar(contexts[0]):  # a policy would take it for one row
+                contexts = np.asanyarray(contexts)[:, None]
+            elif getattr(contexts, "ndim", 0) == 1:
+                contexts = list(contexts)
         n_contexts = _length(contexts)
         if n_contexts != self.n_rows:
             raise ValueError(f"got {self.n_rows:,} rewards, but {n_contexts:,} contexts")

@@ -99,12 +99,13 @@ class ArmPolicy(Target):
 
     def replay(self, log: Log, row: int) -> bool:
         """Choose for a row, and learn its reward if that is the logged arm. Says whether it is."""
-        place, x = log.places.item(row), log.contexts_of(np.array([row]))
+        place, plain = log.places.item(row), isinstance(log.contexts, np.ndarray)
+        x = log.contexts[row] if plain else log.contexts_of(np.array([row]))
         offer = None if log.available is None else log.available[row, self.places]
         arm = self.policy.choose(x, offer)
         if log.find(arm.item() if isinstance(arm, np.ndarray) else arm) != place:
             return False
-        self.policy.update([log.labels[place]], log.rewards[row], x)
+        self.policy.update(log.labels[place], log.rewards.item(row), x)
         return True
 
 

@@ -76,6 +76,12 @@ def test_chosen_arms_are_a_table_of_ones(method, form):
     assert same(fb.evaluate(form(LABELS[chosen].tolist()), *LOG, method=method), table)
 
 
+@pytest.mark.parametrize("form", [np.array, list, pd.Series])
+def test_a_flat_list_of_contexts_is_one_feature(form):
+    policy = fb.LinUCB(LABELS)
+    assert fb.evaluate(policy, form(X[:, 0]), *LOG[1:]) == fb.evaluate(policy, X[:, :1], *LOG[1:])
+
+
 def test_contexts_that_no_model_can_read_do_not_stop_a_table():
     junk = [object()] * N
     assert fb.evaluate(LABELS[PLACES * 0], junk, *LOG[1:]) == fb.evaluate(
