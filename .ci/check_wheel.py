@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+TYPING_FILES = {"fastbandit/py.typed", "fastbandit/__init__.pyi"}
 SDIST_FILES = {"CHANGELOG.md", "LICENSE", "MANIFEST.in", "README.md", "pyproject.toml"}
 
 
@@ -20,7 +21,7 @@ def run(*command: str | Path, folder: Path) -> None:
 def sources() -> set[str]:
     """The package's files, by their paths in a clone."""
     found = ROOT.glob("fastbandit/**/*.py")
-    return {path.relative_to(ROOT).as_posix() for path in found} | {"fastbandit/py.typed"}
+    return {path.relative_to(ROOT).as_posix() for path in found} | TYPING_FILES
 
 
 def compare(archive: Path, held: set[str], wanted: set[str]) -> None:

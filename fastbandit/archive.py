@@ -14,7 +14,7 @@ from typing import IO, Any
 
 import numpy as np
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _HEADER = "fastbandit.json"
 _DRAFT = ".fastbandit-{}.part"
 

@@ -48,21 +48,48 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def finite_array(name: str, values: Any, *ndims: int) -> np.ndarray:
-    """Return `values` as a C-ordered float64 array with one of `ndims` dimensions, all finite."""
+def real_array(name: str, values: Any) -> np.ndarray:
+    """Return `values` as a C-ordered float64 array, with NaN for NaT and for masked values.
+
+    Dates and durations become seconds, whatever unit they came in.
+    """
     try:
-        if np.iscomplexobj(values):
-            raise TypeError("they are complex")
-        array = np.asarray(values, dtype=np.float64, order="C")
+        return np.asarray(_as_numbers(values), dtype=np.float64, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must hold real numbers: {error}") from None
+
+
+def _as_numbers(values: Any) -> Any:
+    is_list = isinstance(values, list | tuple)
+    if is_list and any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, values))):
+        return list(map(_as_numbers, values))
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.nan, _as_numbers(values.data))
+    array = np.asarray(values)
+    if array.dtype.kind == "c":
+        raise TypeError("they are complex")
+    if array.dtype.kind in "mM":
+        if is_list:  # NumPy makes durations of whole numbers
+            return list(map(_as_numbers, values))
+        since = array - np.datetime64(0, "s") if array.dtype.kind == "M" else array
+        return since / np.timedelta64(1, "s")
+    if array.dtype.kind == "O" and not {np.datetime64, np.timedelta64}.isdisjoint(
+        map(type, array.flat)
+    ):
+        return np.reshape(list(map(_as_numbers, array.flat)), array.shape)
+    return array
+
+
+def finite_array(name: str, values: Any, *ndims: int) -> np.ndarray:
+    """Return `values` as a C-ordered float64 array with one of `ndims` dimensions, all finite."""
+    array = real_array(name, values)
     if array.ndim not in ndims:
         wanted = " or ".join(f"{ndim}-D" for ndim in ndims)
         raise ValueError(f"{name} must be {wanted}, got shape {array.shape}")
     finite = np.isfinite(array)
     if not finite.all():
         where = tuple(np.argwhere(~finite)[0].tolist())
-        kind = "NaN" if np.isnan(array[where]) else "infinity"
+        kind = "NaN or a missing value" if np.isnan(array[where]) else "infinity"
         raise ValueError(f"{name} holds {kind}" + (f" at {list(where)}" if where else ""))
     return array
 

@@ -23,7 +23,7 @@ class Settings:
     def describe(self) -> dict[str, Any] | None:
         """What `rebuild` needs, or None if part of this object is a user's own code."""
         name = type(self).__name__
-        if name not in fastbandit.__all__ or getattr(fastbandit, name) is not type(self):
+        if name not in dir(fastbandit) or getattr(fastbandit, name) is not type(self):
             return None
         return {"class": name, "params": self.get_params()}
 
@@ -57,7 +57,7 @@ def _parameters(kind: Any) -> list[inspect.Parameter]:
 def rebuild(description: dict[str, Any], base: type[Settings]) -> Any:
     """Make the built-in object that `describe` described, through its checks."""
     name = description["class"]
-    kind = getattr(fastbandit, name) if name in fastbandit.__all__ else None
+    kind = getattr(fastbandit, name) if name in dir(fastbandit) else None
     if not (isinstance(kind, type) and issubclass(kind, base)):
         raise ValueError(f"{name!r} is not a kind of {base.__name__.lower()} that fastbandit has")
     return kind.from_description(description["params"])

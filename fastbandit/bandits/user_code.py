@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from fastbandit.kernels.bandits.traits import traits_of
 from fastbandit.kernels.jit import inline
 
 _LIBRARIES = {"fastbandit", "numba", "numpy", "scipy", *sys.stdlib_module_names}
@@ -29,11 +30,16 @@ def _frozen(value: Any, names: tuple[str, ...], callers: tuple) -> tuple[Any, An
     Of a module, only the attributes among `names` matter.
     """
     value = getattr(value, "py_func", value)  # a helper under numba.njit
-    if isinstance(value, FunctionType) and _is_users(value.__module__):
+    if callers and _draws_at_random(value, names):
+        raise ValueError(
+            f"{callers[-1].__name__} uses np.random or random, which no seed reaches in compiled "
+            "code; draw with normal(stream, True) or uniform(stream, True) from fastbandit.extend"
+        )
+    if isinstance(value, FunctionType) and is_users(value.__module__):
         if value in callers:
             raise ValueError(f"{value.__name__} calls itself, which a rule or a model may not")
         return _frozen_function(value, (*callers, value))
-    if isinstance(value, ModuleType) and _is_users(value.__name__) and value not in callers:
+    if isinstance(value, ModuleType) and is_users(value.__name__) and value not in callers:
         members, key = _frozen_names(vars(value), names, (*callers, value))
         module = ModuleType(value.__name__)
         vars(module).update(members)
@@ -50,11 +56,15 @@ def _frozen_function(function: FunctionType, callers: tuple) -> tuple[Callable, 
     scope, scope_key = _frozen_names(function.__globals__, names, callers)
     cells = [_frozen(cell.cell_contents, names, callers) for cell in function.__closure__ or ()]
     defaults, defaults_key = _frozen(function.__defaults__, (), callers)
-    key = (code, scope_key, tuple(key for _, key in cells), defaults_key)
+    traits = traits_of(function)
+    mean_alone, alone_key = _frozen(traits.mean_alone, (), callers)
+    key = (code, scope_key, tuple(key for _, key in cells), defaults_key, traits, alone_key)
     if key not in _copies:
         scope["__name__"] = function.__module__
         closure = tuple(CellType(value) for value, _ in cells)
-        _copies.setdefault(key, inline(FunctionType(code, scope, None, defaults, closure)))
+        copy = FunctionType(code, scope, None, defaults, closure)
+        vars(copy)["traits"] = traits._replace(mean_alone=mean_alone)
+        _copies.setdefault(key, inline(copy))
     return _copies[key], key
 
 
@@ -71,5 +81,14 @@ def _names(code: CodeType) -> tuple[str, ...]:
     return (*code.co_names, *(name for one in inner for name in _names(one)))
 
 
-def _is_users(module: str | None) -> bool:
+def _draws_at_random(value: Any, names: tuple[str, ...]) -> bool:
+    """Whether `value` is, or with `names` reaches, NumPy's or Python's random numbers."""
+    if isinstance(value, ModuleType):
+        home = "numpy.random" if value is np and "random" in names else value.__name__
+    else:  # a generator, or one of its methods
+        home = type(getattr(value, "__self__", value)).__module__
+    return home in ("random", "_random") or home.startswith("numpy.random")
+
+
+def is_users(module: str | None) -> bool:
     return module == "__main__" or str(module).partition(".")[0] not in _LIBRARIES

@@ -104,7 +104,7 @@ def command(
 
 
 def _two_arm_policies() -> dict[str, Policy]:
-    published = {"approximation": "laplace", "fit_intercept": False}
+    published: dict[str, Any] = {"approximation": "laplace", "fit_intercept": False}
     thompson = fb.ThompsonSamplingLR(alpha=1.0, **published)
     greedy = fb.EGreedyLR(epsilon=0.1, **published)
     return {

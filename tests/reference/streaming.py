@@ -28,18 +28,12 @@ class LinearModel:
         self.means[arm] += slope * np.linalg.solve(self.precisions[arm], x)
         self.precisions[arm] += curvature * np.outer(x, x) * self.kept
 
+    @property
+    def covariances(self):
+        return np.linalg.inv(self.precisions)
+
     def evidence(self, mean, variance, reward):
         return (reward - mean) / (1 + variance), 1.0
-
-
-class MatchedLogisticModel(LinearModel):
-    """Assumed-density filtering, with the logistic function taken for a probit."""
-
-    def evidence(self, mean, variance, reward):
-        spread = 1 + np.pi * variance / 8
-        chance = special.expit(mean / np.sqrt(spread))
-        new_variance = variance - variance**2 * chance * (1 - chance) / spread
-        return (reward - chance) / np.sqrt(spread), 1 / new_variance - 1 / variance
 
 
 class CountModel:

@@ -14,7 +14,6 @@ from fastbandit.checks import whole_number
 Arms = int | Iterable[Hashable] | None
 
 REMOVED, _UNKNOWN = -1, -2
-_FLAGS = {bool, np.bool_}
 
 
 class Labels(list):
@@ -85,13 +84,18 @@ class ArmSet:
         """An arm's index, or REMOVED."""
         if not self.knows(label):
             shown = ", ".join(map(repr, self.labels[:8])) + (", …" if self.count > 8 else "")
-            raise ValueError(f"unknown arm {_plain(label)!r}; the arms are {shown}")
+            raise ValueError(
+                f"unknown arm {_plain(label)!r}; the arms are {shown}. To skip the feedback of an "
+                "arm that is gone, call add_arm and then remove_arm with it"
+            )
         return self.places.get(label, REMOVED)
 
     def places_of(self, labels: Any) -> np.ndarray:
         """`place` for one arm or for each of many."""
-        if self.knows(labels) or not _has_items(labels):
+        if self.knows(labels) or not has_items(labels):
             return np.array([self.place(labels)])
+        if np.ma.is_masked(labels):
+            raise ValueError(f"the arm is missing in row {np.ma.getmaskarray(labels).argmax()}")
         if hasattr(labels, "__array__"):
             labels = np.asarray(labels)
             if labels.ndim != 1:
@@ -105,26 +109,6 @@ class ArmSet:
         elif not isinstance(labels, list):
             labels = list(labels)
         return self._known(self._look_up(labels), labels)
-
-    def offer(self, available: Any) -> np.ndarray | None:
-        """The indices, in order, of the arms in a list of labels or a mask. None is all."""
-        if available is None:
-            return None
-        if not _has_items(available):
-            raise ValueError(f"available must be a list of arms, got {available!r}")
-        items = available.tolist() if hasattr(available, "tolist") else list(available)
-        if items and _FLAGS.issuperset(map(type, items)) and self.array.dtype != bool:
-            if len(items) != self.count:
-                raise ValueError(f"available has {len(items)} flags for {self.count} arms")
-            places = set(itertools.compress(itertools.count(), items))
-        else:
-            try:
-                places = {self.places[label] for label in items}
-            except (KeyError, TypeError):
-                places = set(map(self.place, items)) - {REMOVED}
-        if not places:
-            raise ValueError("no arm is available")
-        return np.array(sorted(places))
 
     def _look_up(self, labels: Any) -> np.ndarray:
         try:
@@ -142,7 +126,7 @@ class ArmSet:
         return places
 
 
-def _has_items(value: Any) -> bool:
+def has_items(value: Any) -> bool:
     if isinstance(value, str | bytes):
         return False
     return hasattr(value, "__iter__") and getattr(value, "ndim", 1) > 0

@@ -8,6 +8,8 @@ import numpy as np
 
 from fastbandit.bandits.limits import MAX_MAGNITUDE, bounded_array
 from fastbandit.bandits.live.sparse_rows import SparseRows
+from fastbandit.checks import real_array
+from fastbandit.frames import is_pandas_series, read_frame
 
 Names = list[Hashable] | None
 
@@ -31,7 +33,7 @@ def read_contexts(x: Any, names: Names = None) -> Contexts:
     if _is_sparse(x):
         rows, single = SparseRows.checked(x), x.ndim == 1
     else:
-        if type(x) is not np.ndarray:
+        if type(x) is not np.ndarray or x.dtype.names:
             x, given = unlabelled(x)
             if given is not None and given != names:
                 order, names = _matched(given, names)
@@ -71,22 +73,31 @@ def _is_sparse(x: Any) -> bool:
 
 def unlabelled(x: Any) -> tuple[Any, Names]:
     """The values of a table, a table's row or dicts, and their names if they have any."""
-    if isinstance(x, np.ma.MaskedArray):
-        return np.ma.filled(x.astype(float), np.nan), None
+    fields = getattr(getattr(x, "dtype", None), "names", None)
+    if fields and isinstance(x, np.ndarray | np.void):  # NumPy's records
+        return np.stack([real_array(f"x[{name!r}]", x[name]) for name in fields], -1), list(fields)
     if isinstance(x, Mapping):
         return list(x.values()), list(x)
     if isinstance(x, list | tuple):
-        if x and isinstance(x[0], Mapping):
-            names = list(x[0])
-            if not all(isinstance(row, Mapping) and row.keys() == x[0].keys() for row in x):
+        if hasattr(x, "_fields"):
+            return x, list(x._fields)
+        if x and (names := _names_in(x[0])) is not None:
+            rows = [
+                dict(zip(own, values, strict=True)) if own else {}
+                for values, own in map(unlabelled, x)
+            ]
+            if not all(row.keys() == rows[0].keys() for row in rows):
                 raise ValueError(f"every row of x must have the features {names}")
-            return [[row[name] for name in names] for row in x], names
-        return x, list(x._fields) if hasattr(x, "_fields") else None
-    if hasattr(x, "to_numpy"):
-        labels = x.columns if hasattr(type(x), "columns") else getattr(x, "index", None)
-        if labels is not None:
-            return x.to_numpy(), labels.tolist() if hasattr(labels, "tolist") else list(labels)
-    return x, None
+            return [[row[name] for name in names] for row in rows], names
+        return x, None
+    if is_pandas_series(x):
+        return x.to_numpy(), x.index.tolist()
+    return read_frame("x", x) or (x, None)
+
+
+def _names_in(row: Any) -> Names:
+    is_named = isinstance(row, Mapping) or hasattr(row, "_fields") or is_pandas_series(row)
+    return unlabelled(row)[1] if is_named else None
 
 
 def _matched(given: list[Hashable], names: Names) -> tuple[list[int] | None, Names]:

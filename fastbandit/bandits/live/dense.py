@@ -7,35 +7,43 @@ from typing import Any
 
 import numpy as np
 
+from fastbandit.bandits import faults
 from fastbandit.bandits.blueprint import Blueprint
 from fastbandit.bandits.limits import MAX_MAGNITUDE
 from fastbandit.bandits.live.contexts import Names, unlabelled
-from fastbandit.kernels.bandits.learners import buffered, ridge
+from fastbandit.kernels.bandits import layout
+from fastbandit.kernels.bandits.learners.base import Problem
 from fastbandit.kernels.bandits.live import dense, propensities
 from fastbandit.kernels.bandits.live.dense import LANES
-from fastbandit.kernels.bandits.models import full, linear
 from fastbandit.kernels.bandits.rules.base import Rule
-from fastbandit.kernels.bandits.step import Model
 from fastbandit.kernels.random import seed_words
 from fastbandit.memory import require_memory
 
-Offer = np.ndarray | None  # the indices of the arms to choose among; None is all
+# The arms to choose among: None for all, their indices, or for a batch rows × arms of flags.
+Offer = np.ndarray | None
 
 _CHUNK = 2**16  # numbers that are predicted at a time, to stay in the cache
 _ALWAYS_FITS = 2**23  # numbers for which it is not worth asking how much memory is free
-_RIDGE = Model(full.predict, linear.evidence, full.absorb, full.forget, full.rescale)
 _PURPOSE = (2**16,)  # unlike that of any stream in a study
 
 
 class Live:
     sparse = False
+    stamps = np.zeros(0)  # only a sparse policy has any
 
     def __init__(self, blueprint: Blueprint, reward_range: tuple[float, float]) -> None:
         self.blueprint, self.n_arms = blueprint, blueprint.n_arms
         self.names: Names = None
         n_arms, n_dims, n_features = blueprint.n_arms, blueprint.n_dims, blueprint.n_features
-        settings, work_size = blueprint.settings(), blueprint.learner(1).work_size
-        sizes = dense.SETTINGS, len(settings), n_dims + 2, n_arms, work_size, blueprint.state_size
+        settings, work_size = blueprint.settings(), blueprint.work_size(blueprint.learner(1), 1)
+        sizes = (
+            dense.SETTINGS,
+            len(settings),
+            blueprint.row_size,
+            n_arms,
+            work_size,
+            blueprint.state_size,
+        )
         ends = np.cumsum(sizes, dtype=object).tolist()
         job = f"a policy of {n_arms:,} arms and {n_features:,} features"
         reserve(2 * ends[-1], job, 'use fewer, a smaller buffer, or covariance="diagonal"')
@@ -48,18 +56,34 @@ class Live:
         self.settings[:] = settings
         blueprint.start(self.state)
         self.words = header[dense.WORDS :].view(np.uint32)
-        self._row_predictions = work[n_dims : n_dims + 3 * n_arms].reshape(1, -1, 1)
+        self._row_predictions = work[layout.predictions_in(n_arms, n_dims)].reshape(1, -1, 1)
         self._context, self._has_weights = row[:n_features], n_dims > 0
         self._pack = struct.Struct(f"{n_features}d").pack_into
         self._bytes = self._context.data
+        self._last_chances: tuple[Any, Any] = None, None
 
     @property
     def clock(self) -> int:
         return int(self.memory[dense.CLOCK])
 
-    @property
-    def covariance(self) -> str:
-        return "full" if self.blueprint.form.memo_size(self.blueprint.n_dims) else "diagonal"
+    @clock.setter
+    def clock(self, n_rewards: int) -> None:
+        self.memory[dense.CLOCK] = n_rewards
+
+    def models(self) -> np.ndarray:
+        """A view of arms × the model's state."""
+        return self.blueprint.arm_states(self.state)[:, : self.blueprint.model_size]
+
+    def learner_memory(self) -> tuple[Problem, np.ndarray, np.ndarray]:
+        """The first arguments of the functions in a learner's `Memory`."""
+        blueprint = self.blueprint
+        tails = blueprint.arm_states(self.state)[:, blueprint.model_size :]
+        return blueprint.problem(), blueprint.shared_state(self.state), tails
+
+    def report(self, code: float) -> None:
+        """Tell the user of a kernel's fault, once."""
+        self.state[: layout.FAULT_SIZE] = layout.NO_FAULT
+        faults.report(code)
 
     def seed(self, seed: int) -> None:
         self.words[:] = seed_words(seed, _PURPOSE, np.zeros(1))[0]
@@ -86,23 +110,27 @@ class Live:
 
     @functools.cached_property
     def choose_row(self) -> Callable[[np.ndarray, np.ndarray, int], int]:
-        return dense.row_chooser(self.blueprint.model.predict, self.blueprint.rule)
+        blueprint = self.blueprint
+        return dense.row_chooser(blueprint.model.predict, blueprint.rule, blueprint.checked)
 
     @functools.cached_property
-    def learn_row(self) -> Callable[[np.ndarray, np.ndarray, int, float], bool]:
-        return dense.row_learner(self.blueprint.model, self.blueprint.learner(1).step)
+    def learn_row(self) -> Callable[[np.ndarray, np.ndarray, int, float], int]:
+        return dense.row_learner(self.blueprint.model, self.blueprint.learner(1).learn)
 
     def row_propensity(self, place: int, offer: Offer) -> float:
         """The chance that the last `choose_row` had of giving `place`."""
-        weigh, scratch, words, chances = self._weighing
+        write_chances, scratch, words, chances = self._propensity_call
         out = chances if offer is None else np.empty((1, len(offer)))
-        weigh(self.memory, self._row_predictions, scratch, words, out)
+        write_chances(self.memory, self._row_predictions, scratch, words, out)
         return out.item(place)
 
     @functools.cached_property
-    def _weighing(self) -> tuple[Callable, np.ndarray, np.ndarray, np.ndarray]:
-        n_arms, weigh = self.blueprint.n_arms, propensities.propensity_kernel(self.blueprint.rule)
-        return weigh, *propensities.workspace(n_arms), np.empty((1, n_arms))
+    def _propensity_call(self) -> tuple[Callable, np.ndarray, np.ndarray, np.ndarray]:
+        n_arms, write_chances = (
+            self.blueprint.n_arms,
+            propensities.propensity_kernel(self.blueprint.rule),
+        )
+        return write_chances, *propensities.workspace(n_arms), np.empty((1, n_arms))
 
     # Any number of rows
 
@@ -112,35 +140,37 @@ class Live:
         self._offer[: len(offer)] = offer
         return len(offer)
 
-    def choose(self, rows: Any, offer: Offer, weigh: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's arm, and if `weigh` its propensity."""
-        places, propensities = np.empty(rows.shape[0], np.intp), np.empty(rows.shape[0] * weigh)
-        # Without weights every row has the same chances, which are slow to find for many arms.
-        common = self.probabilities(rows[:1], offer) if weigh and not self._has_weights else None
-        for span, n_rows, predictions in self._predictions(rows, offer):
-            places[span] = self.pick(self.blueprint.rule, predictions)[:n_rows]
-            if common is not None:
-                propensities[span] = common[
-                    0, places[span] if offer is None else offer[places[span]]
-                ]
-            elif weigh:
-                chances = self.weigh(predictions, n_rows)
-                propensities[span] = chances[np.arange(n_rows), places[span]]
-        return places if offer is None else offer[places], propensities
+    def choose(self, rows: Any, offer: Offer, with_chances: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's arm, and if `with_chances` its propensity. If it fails, nothing was drawn."""
+        n_rows, words = rows.shape[0], self.words.copy()
+        places, propensities = np.empty(n_rows, np.intp), np.empty(n_rows * with_chances)
+        try:
+            for span, offered, predictions in self._predictions(rows, offer):
+                count = len(places[span])
+                slots = self.pick(self.blueprint.rule, predictions)[:count].astype(np.intp)
+                places[span] = slots if offered is None else offered[slots]
+                if with_chances:
+                    propensities[span] = self.chances(predictions, count)[np.arange(count), slots]
+        except BaseException:
+            self.words[:] = words
+            raise
+        return places, propensities
 
     def probabilities(self, rows: Any, offer: Offer) -> np.ndarray:
         out = self._table(rows)
-        if not self._has_weights and len(out) > 1:
-            out[:] = self.probabilities(rows[:1], offer)
-            return out
-        for span, n_rows, predictions in self._predictions(rows, offer):
-            out[span, slice(None) if offer is None else offer] = self.weigh(predictions, n_rows)
+        for span, offered, predictions in self._predictions(rows, offer):
+            chances = self.chances(predictions, len(out[span]))
+            if offered is None:
+                out[span] = chances
+            else:
+                out[span if isinstance(span, slice) else span[:, None], offered] = chances
         return out
 
     def predict(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
         """The scores' means and variances, rows × arms."""
         means, variances, n_arms = self._table(rows), self._table(rows), self.blueprint.n_arms
-        for span, n_rows, predictions in self._predictions(rows, None):
+        for span, _, predictions in self._predictions(rows, None):
+            n_rows = len(means[span])
             by_row = predictions[:, : 2 * n_arms].swapaxes(1, 2).reshape(-1, 2 * n_arms)[:n_rows]
             means[span], variances[span] = by_row[:, :n_arms], by_row[:, n_arms:]
         return means, variances
@@ -148,37 +178,46 @@ class Live:
     def pick(self, rule: Rule, predictions: np.ndarray) -> np.ndarray:
         blocks, _, lanes = predictions.shape
         chosen, words = np.empty(blocks * lanes), np.empty((1, 4, lanes), np.uint32)
-        dense.picker(rule, lanes)(self.memory, predictions, words, chosen)
+        dense.picker(rule, lanes, self.blueprint.checked)(self.memory, predictions, words, chosen)
+        if self.blueprint.checked and chosen.min() < 0:
+            faults.report(-chosen.min())
         return chosen
 
-    def weigh(self, predictions: np.ndarray, n_rows: int) -> np.ndarray:
+    def chances(self, predictions: np.ndarray, n_rows: int) -> np.ndarray:
+        """Rows × the arms on offer."""
+        n_offered = predictions.shape[1] // 3
+        if self._has_weights or n_rows < 2:
+            return self._chances(predictions, n_rows)
+        # Without weights every row has the same chances, which are slow to find for many arms.
+        first = predictions[0, : 2 * n_offered, 0].tobytes(), self.settings.tobytes(), self.clock
+        if self._last_chances[0] != first:
+            self._last_chances = first, self._chances(predictions, 1)
+        return np.broadcast_to(self._last_chances[1], (n_rows, n_offered))
+
+    def _chances(self, predictions: np.ndarray, n_rows: int) -> np.ndarray:
         out = np.empty((n_rows, predictions.shape[1] // 3))
         workspace = propensities.workspace(out.shape[1])
         propensities.propensity_kernel(self.blueprint.rule)(
             self.memory, predictions, *workspace, out
         )
+        if self.blueprint.checked:
+            _check_chances(out)
         return out
 
-    def learn(self, arms: np.ndarray, rewards: np.ndarray, rows: Any) -> None:
+    def learn(self, arms: np.ndarray, rewards: np.ndarray, rows: Any) -> int:
+        """Learn a batch in one kernel call, so all or nothing. Gives any fault's code."""
         blueprint, n_rows = self.blueprint, len(arms)
         if n_rows == 1:
-            self.learn_row(self.memory, _dense(rows)[0], arms[0], rewards[0])
-            return
-        learner, n_dims = blueprint.learner(n_rows), blueprint.n_dims
-        needed = 2 * n_rows * (n_dims + 2) + learner.work_size
+            return self.learn_row(self.memory, _dense(rows)[0], arms[0], rewards[0])
+        learner = blueprint.learner(n_rows, live=True)
+        piece = learner.most_rows(blueprint.problem(n_rows)), blueprint.row_size
+        work_size = blueprint.work_size(learner, n_rows)
+        needed = work_size + (piece[0] + n_rows * (not isinstance(rows, np.ndarray))) * piece[1]
         reserve(needed, f"learning {n_rows:,} rows at once", "pass them in smaller batches")
-        # A solve costs as much as some n_dims rows for each arm, and so does discounting a round.
-        fewest = 2 * n_dims * blueprint.n_arms if blueprint.discount == 1 else 0
-        if blueprint.model == _RIDGE and not blueprint.adaptive and n_rows >= max(fewest, 64):
-            size, piece = ridge.scratch_size(n_rows, n_dims)
-            batch = _read_only(_dense(rows)), _read_only(rewards), *by_arm(arms, blueprint.n_arms)
-            ridge.learn_rows(self.memory, np.zeros(size), piece, *batch)
-            return
-        feedback = np.empty((n_rows, n_dims + 2))
-        feedback[:, : blueprint.n_features] = _dense(rows)
-        feedback[:, n_dims], feedback[:, n_dims + 1] = arms, rewards
-        learn = dense.batch_learner(blueprint.model, learner.step)
-        learn(self.memory, np.zeros(learner.work_size), feedback)
+        batch = map(_read_only, (_dense(rows), arms, rewards))
+        learn = dense.batch_learner(blueprint.model, learner.learn)
+        learn(self.memory, np.zeros(work_size), np.empty(piece), *batch)
+        return int(self.state[0])
 
     def spreads(self, rows: Any) -> tuple[Any, np.ndarray | None]:
         """A matrix, and maybe a square one after it, that turn standard normals into the first
@@ -187,7 +226,7 @@ class Live:
         features = np.empty((rows.shape[0], blueprint.n_dims))
         features[:, : blueprint.n_features] = _dense(rows)
         dense.write_features(self.memory, features)
-        factor = blueprint.form.moments(blueprint.arm_states(self.state)[0], blueprint.n_dims)[1]
+        factor = blueprint.form.moments(self.models()[0], blueprint.n_dims)[1]
         return (features * factor, None) if factor.ndim == 1 else (features, factor)
 
     def _table(self, rows: Any) -> np.ndarray:
@@ -195,21 +234,23 @@ class Live:
         reserve(2 * shape[0] * shape[1], "a number for each row and arm", "pass fewer rows")
         return np.zeros(shape)
 
-    def _predictions(self, rows: Any, offer: Offer) -> Iterator[tuple[slice, int, np.ndarray]]:
-        n_offered, n_rows = self.set_offer(offer), rows.shape[0]
-        lanes = LANES if n_rows > 1 else 1
+    def _predictions(self, rows: Any, offer: Offer) -> Iterator[tuple[Any, Offer, np.ndarray]]:
+        """For each chunk of rows with one offer: their places, the offer, and predictions."""
+        lanes = LANES if rows.shape[0] > 1 else 1
         densified = not (self.sparse or isinstance(rows, np.ndarray))
-        step = lanes * max(_CHUNK // (lanes * (n_offered + densified * rows.shape[1])), 1)
-        for start in range(0, n_rows, step):
-            count = min(step, n_rows - start)
-            span = slice(start, start + count)
-            predictions = np.zeros((-(-count // lanes), 3 * n_offered, lanes))
-            self._predict_into(rows, span, predictions)
-            yield span, count, predictions
+        for members, offered in _by_offer(rows.shape[0], offer):
+            n_offered = self.set_offer(offered)
+            step = lanes * max(_CHUNK // (lanes * (n_offered + densified * rows.shape[1])), 1)
+            for start in range(0, len(members), step):
+                part = members[start : start + step]
+                span = slice(part.start, part.stop) if isinstance(part, range) else part
+                predictions = np.zeros((-(-len(part) // lanes), 3 * n_offered, lanes))
+                self._predict_into(rows, span, predictions)
+                yield span, offered, predictions
 
-    def _predict_into(self, rows: Any, span: slice, predictions: np.ndarray) -> None:
+    def _predict_into(self, rows: Any, span: Any, predictions: np.ndarray) -> None:
         blueprint, lanes = self.blueprint, predictions.shape[2]
-        work = np.empty((1, blueprint.n_dims + blueprint.form.memo_size(blueprint.n_dims), lanes))
+        work = np.empty((1, blueprint.n_dims + blueprint.memo_size, lanes))
         contexts = _read_only(_dense(rows[span]))
         dense.row_predictor(blueprint.model.predict, lanes)(
             self.memory, contexts, work, predictions
@@ -217,25 +258,18 @@ class Live:
 
     # Copies
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        """Views of all that learning and choosing change."""
-        clock = self.memory[dense.CLOCK : dense.CLOCK + 1]
-        return {"clock": clock, "words": self.words, "state": self.state}
-
     def take_over(self, old: "Live", without: int | None = None) -> None:
         """Go on from `old`, less the arm `without`. Any further arms stay at the prior."""
-        self.names, arrays = old.names, self.arrays()
-        for name, array in old.arrays().items():
-            if name != "state":
-                arrays[name][:] = array
+        self.names, self.clock, self.words[:] = old.names, old.clock, old.words
+        self.stamps[:] = old.stamps
         blueprint, arms = self.blueprint, old.blueprint.arm_states(old.state)
-        common = blueprint.scales_size + blueprint.shared_size
-        self.state[:common] = old.state[:common]
+        for part in blueprint.unit_states, blueprint.shared_state:
+            part(self.state)[:] = part(old.state)
         cut, own = len(arms) if without is None else without, blueprint.arm_states(self.state)
         own[:cut], own[cut : len(arms) - 1] = arms[:cut], arms[cut + 1 :]
-        if without is not None and blueprint.buffer_size:
-            sizes = blueprint.buffer_size, blueprint.n_dims
-            buffered.remove_arm(blueprint.shared_state(self.state), arms, *sizes, without)
+        if without is not None:
+            problem, _, tails = old.learner_memory()
+            blueprint.memory.remove_arm(problem, blueprint.shared_state(self.state), tails, without)
 
 
 PLAIN_NUMBERS = frozenset(
@@ -248,15 +282,28 @@ def reserve(n_numbers: int, job: str, remedy: str) -> None:
         require_memory(8 * n_numbers, job, remedy)
 
 
-def by_arm(arms: np.ndarray, n_arms: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows in order of their arms, and how many each arm has."""
-    narrow = arms.astype(np.min_scalar_type(n_arms))  # these sort in linear time
-    return narrow.argsort(kind="stable"), np.bincount(arms, minlength=n_arms)
+def _by_offer(n_rows: int, offer: Offer) -> Iterator[tuple[Any, Offer]]:
+    """The rows that share each offer, and the indices of its arms."""
+    if offer is None or offer.ndim == 1:
+        yield range(n_rows), offer
+        return
+    packed = np.ascontiguousarray(np.packbits(offer, axis=1))
+    _, kinds, counts = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), False, True, True)
+    for members in np.split(kinds.argsort(kind="stable"), counts.cumsum())[:-1]:
+        yield members, np.flatnonzero(offer[members[0]])
+
+
+def _check_chances(chances: np.ndarray) -> None:
+    """A NaN score leaves NaN among a row's chances."""
+    if np.isnan(chances).any():
+        faults.report(layout.NAN_SCORE)
+    if not (np.allclose(chances.sum(axis=1), 1, atol=1e-3) and chances.min(initial=0) > -1e-3):
+        faults.report(layout.BAD_CHANCES)
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
     """One compiled form then serves both kinds of array."""
-    view = array.view()
+    view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
 

@@ -1,15 +1,17 @@
 """A live diagonal policy whose first context was sparse."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from fastbandit.bandits.blueprint import Blueprint
-from fastbandit.bandits.live.dense import Live, by_arm
+from fastbandit.bandits.live.dense import Live
 from fastbandit.bandits.live.sparse_rows import SparseRows
+from fastbandit.kernels.bandits.layout import NO_FAULT
 from fastbandit.kernels.bandits.live import sparse
 from fastbandit.kernels.bandits.live.dense import REFUSED
-from fastbandit.kernels.bandits.models import diagonal
 
 _Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -19,42 +21,60 @@ class SparseLive(Live):
 
     def __init__(self, blueprint: Blueprint, reward_range: tuple[float, float]) -> None:
         super().__init__(blueprint, reward_range)
-        self._stamps = np.zeros((2, blueprint.n_dims))
+        self.stamps = np.zeros(blueprint.n_dims)
         # The dense kernels know nothing of the stamps.
-        self.choose_row, self.learn_row = (lambda *_: REFUSED), (lambda *_: False)
+        self.choose_row, self.learn_row = (lambda *_: REFUSED), (lambda *_: REFUSED)
 
     @staticmethod
     def can_run(blueprint: Blueprint) -> bool:
-        model = blueprint.model
-        steps = model.predict, model.absorb, model.forget
-        usual = steps == (diagonal.predict, diagonal.absorb, diagonal.forget)
-        return usual and not blueprint.buffer_size
+        return blueprint.form.covariance == "diagonal" and not blueprint.shared_size
 
     def as_row(self, x: Any) -> None:
         return None
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        return super().arrays() | {"stamps": self._stamps}
+    def learn(self, arms: np.ndarray, rewards: np.ndarray, rows: Any) -> int:
+        """Overwrites the values of sparse `rows`."""
+        blueprint, rows = self.blueprint, _sparse(rows)
+        order = blueprint.learner(len(arms)).order
+        # A single row is learnt alike in every order, so it shares the batches' kernel.
+        learn = sparse.learner(blueprint.model, blueprint.learner(2).order)
+        if order != "joint":
+            learn(*self._arguments(rows), arms.copy(), rewards.copy())
+            return NO_FAULT
+        ends, by_arm = np.empty(blueprint.n_arms), np.empty(len(arms))
+        sparse.group_by_arm(arms.astype(np.float64), ends, by_arm)
+        counts = np.diff(ends, prepend=0)
+        groups = np.split(by_arm.astype(np.intp), ends.astype(np.intp))
+        alone = np.where(counts[arms] > 1, sparse.FITTED_ELSEWHERE, arms)
+        with self._undone_on_error(rows):
+            learn(*self._arguments(rows), alone, rewards.copy())
+            for arm in np.flatnonzero(counts > 1).tolist():
+                group = groups[arm]
+                weights = blueprint.discount ** (len(arms) - 1.0 - group)
+                self._fit(arm, rows[group], rewards[group], weights)
+        return NO_FAULT
 
-    def learn(self, arms: np.ndarray, rewards: np.ndarray, rows: Any) -> None:
-        """Overwrites sparse `rows`."""
-        blueprint, rows, alone = self.blueprint, _sparse(rows), arms
-        groups = []
-        if blueprint.logistic and len(arms) > 1:
-            order, counts = by_arm(arms, blueprint.n_arms)
-            groups = [group for group in np.split(order, counts.cumsum()) if len(group) > 1]
-            alone = np.where(counts[arms] > 1, sparse.FITTED_ELSEWHERE, arms)
-        learn = sparse.learner(blueprint.model.evidence, blueprint.logistic)
-        learn(*self._arguments(rows), alone, rewards.copy())
-        for group in groups:
-            weights = blueprint.discount ** (len(arms) - 1.0 - group)
-            self._fit(arms[group[0]], rows[group], rewards[group], weights)
+    @contextlib.contextmanager
+    def _undone_on_error(self, rows: SparseRows) -> Iterator[None]:
+        """A joint update takes several calls. Keep a copy of the weights that they can change."""
+        blueprint, clock = self.blueprint, self.clock
+        units = blueprint.unit_states(self.state)
+        used = np.append(np.unique(rows.columns), np.arange(blueprint.n_features, blueprint.n_dims))
+        weights: Any = slice(None) if blueprint.rescale else used  # a renewal may change any
+        posteriors = self.models().reshape(blueprint.n_arms, 2, -1)
+        kept = posteriors[..., weights].copy(), self.stamps[weights].copy(), units.copy()
+        try:
+            yield
+        except BaseException:
+            posteriors[..., weights], self.stamps[weights], units[:] = kept
+            self.clock = clock
+            raise
 
     def spreads(self, rows: Any) -> tuple[Any, None]:
         """It leaves out the intercept, which moves all the scores together."""
         rows = _sparse(rows)
         spreads, predictions = np.empty_like(rows.values), np.empty((rows.shape[0], 3, 1))
-        sparse.predict_rows(*self._arguments(rows), predictions, spreads)
+        self._predict_rows(*self._arguments(rows), predictions, spreads)
         matrix = SparseRows(rows.starts, rows.columns, spreads, rows.n_features)
         return matrix.narrowed()[0].csr(), None
 
@@ -70,13 +90,17 @@ class SparseLive(Live):
             posterior.learn(rows, rewards, weights)
             means[used], variances[used] = posterior.mean, 1 / posterior.pivots
 
-    def _predict_into(self, rows: Any, span: slice, predictions: np.ndarray) -> None:
-        part = rows if span.stop - span.start == rows.shape[0] else rows[span]
-        sparse.predict_rows(*self._arguments(_sparse(part)), predictions, np.empty(0))
+    def _predict_into(self, rows: Any, span: Any, predictions: np.ndarray) -> None:
+        part = rows if isinstance(span, slice) and span == slice(0, rows.shape[0]) else rows[span]
+        self._predict_rows(*self._arguments(_sparse(part)), predictions, np.empty(0))
+
+    def _predict_rows(self, *arguments: np.ndarray) -> None:
+        sparse.row_predictor(self.blueprint.model.predict)(*arguments)
 
     def _arguments(self, rows: SparseRows) -> _Arrays:
-        scratch = np.empty(sparse.scratch_size(min(len(rows.values), rows.n_features)))
-        return self.memory, self._stamps, rows.starts, rows.columns, rows.values, scratch
+        n_extra = self.blueprint.arm_size - 2 * self.blueprint.n_dims
+        scratch = np.empty(sparse.scratch_size(min(len(rows.values), rows.n_features), n_extra))
+        return self.memory, self.stamps, rows.starts, rows.columns, rows.values, scratch
 
 
 def _sparse(rows: Any) -> SparseRows:

@@ -12,7 +12,6 @@ from fastbandit.bandits.plots import canvas
 from fastbandit.bandits.plots.choices import shown_arms
 from fastbandit.bandits.plots.rewards import slice_through
 from fastbandit.checks import whole_number
-from fastbandit.kernels.bandits.rules.count_rules import BETA_THOMPSON
 
 if TYPE_CHECKING:
     from fastbandit.bandits.study.episode import Episode
@@ -60,7 +59,7 @@ class Beliefs:
     def _law(self, snapshot: int, vectors: np.ndarray) -> Any:
         """The distribution of each arm's score for each vector, as vectors × arms."""
         mean, variance = self.posteriors.scores(snapshot, vectors, self.arms)
-        if self.blueprint.rule == BETA_THOMPSON:
+        if self.blueprint.distribution == "beta":
             successes, failures = self.blueprint.rule_settings
             return stats.beta(successes + mean / variance, failures + (1 - mean) / variance)
         if not self.blueprint.n_dims:
@@ -71,7 +70,7 @@ class Beliefs:
     def _predictions(self, snapshot: int) -> np.ndarray:
         """The band's lower edge, middle and upper edge × contexts × arms."""
         scores = self._law(snapshot, self.rows).ppf(_BAND[..., None])
-        return special.expit(scores) if self.blueprint.logistic else scores
+        return special.expit(scores) if self.blueprint.log_odds else scores
 
     def _densities(self, snapshot: int, ax: Axes) -> None:
         law, n_features = self._law(snapshot, self.weight), self.blueprint.n_features

@@ -3,20 +3,23 @@
 import copy
 import math
 import os
-import threading
 from collections.abc import Hashable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastbandit.archive import FilePath, write_archive
+from fastbandit.archive import PathOrFile, write_archive
+from fastbandit.bandits import faults
+from fastbandit.bandits.blueprint import Blueprint
 from fastbandit.bandits.limits import MAX_FEATURES
 from fastbandit.bandits.live import snapshots
 from fastbandit.bandits.live.arms import REMOVED, Arms, ArmSet
+from fastbandit.bandits.live.available import read_available
 from fastbandit.bandits.live.contexts import Contexts, ignored_contexts, read_contexts, read_rewards
 from fastbandit.bandits.live.dense import PLAIN_NUMBERS, Live
+from fastbandit.bandits.live.locks import new_lock
 from fastbandit.bandits.live.sparse import SparseLive
-from fastbandit.bandits.policies.parameters import PolicyParameters
+from fastbandit.bandits.policies.parameters import PolicyParameters, Setting
 from fastbandit.checks import whole_number
 from fastbandit.kernels.bandits.live.dense import REFUSED
 
@@ -26,19 +29,38 @@ _ARRAY, _FLOAT = np.ndarray, np.dtype(np.float64)
 
 
 class Policy(PolicyParameters):
-    """A model and a rule. Threads may share one, and a call that is refused changes nothing.
+    """The base of all policies: the settings that a study reads, and the calls that serve live.
 
-    A context `x` is one row or a batch of rows: lists, arrays, dicts, pandas or SciPy sparse.
+    Subclass it to bring a model of your own, and override `blueprint`. For a new rule on a built-in
+    model, subclass `LogisticPolicy`, `LinearPolicy` or `CountPolicy` instead.
+
+    Threads may share a policy, and a call that fails changes nothing. A context `x` is one row or a
+    batch of rows: lists, arrays, dicts, frames of any library, or SciPy sparse matrices.
+
+    Parameters
+    ----------
+    arms : int, list of labels, or None
+    seed : int or None
+
+    Examples
+    --------
+    >>> import fastbandit as fb
+    >>> isinstance(fb.LinTS(), fb.extend.Policy)
+    True
     """
 
+    seed = Setting(whole_number, 0, optional=True)
     reward_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     _live: Live | None = None  # made by the first call, which shows how many features there are
 
     def __init__(self, arms: Arms, seed: int | None) -> None:
-        self._lock, self._skipped = threading.RLock(), 0
+        self._start(None if arms is None else ArmSet(arms))
+        self.seed = seed
+
+    def _start(self, arms: ArmSet | None) -> None:
+        self._lock, self._skipped = new_lock(), 0
         self._entropy = int.from_bytes(os.urandom(16))  # the seed, if none is given
-        self._arms: Any = None if arms is None else ArmSet(arms)
-        self.seed = None if seed is None else whole_number("seed", seed, 0)
+        self._arms: Any = arms
 
     def mean_rewards(self, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
         """The rewards that the model's predictions stand for."""
@@ -49,7 +71,26 @@ class Policy(PolicyParameters):
     # leave the lock held.
 
     def choose(self, x: Any = None, available: Any = None) -> Any:
-        """The arm to play, or for a batch an array of arms. `available` lists those allowed."""
+        """Choose an arm to play.
+
+        Parameters
+        ----------
+        x : one context, or a batch of them
+            A policy without a context needs none, and reads only the number of rows.
+        available : optional
+            The arms allowed: a list of labels, booleans in the order of `arms`, or a dict or Series
+            of booleans by label. For a batch it may also be rows × arms.
+
+        Returns
+        -------
+        An arm's label, or for a batch an array of labels, each drawn on its own.
+
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> fb.LinTS(["a", "b", "c"], seed=0).choose([0.5, 2.0], available=["b"])
+        'b'
+        """
         lock = self._lock
         try:
             lock.acquire()
@@ -67,7 +108,19 @@ class Policy(PolicyParameters):
             lock.release()
 
     def decide(self, x: Any = None, available: Any = None) -> tuple[Any, Any]:
-        """What `choose` gives, and the chance that it had of giving that, in one step."""
+        """Choose as `choose` does, and give the propensity too. Log both, for `fb.evaluate`.
+
+        Returns
+        -------
+        arm, propensity
+            The chance that this arm had of being chosen. For a batch, two arrays.
+
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> fb.Uniform(4, seed=0).decide()[1]
+        0.25
+        """
         lock = self._lock
         try:
             lock.acquire()
@@ -85,7 +138,23 @@ class Policy(PolicyParameters):
             lock.release()
 
     def update(self, arm: Any, reward: Any, x: Any = None) -> None:
-        """Learn one reward, or a batch of them. Feedback for a removed arm is skipped."""
+        """Learn one reward, or a batch of them, whenever they come.
+
+        Parameters
+        ----------
+        arm : a label, or one for each reward
+            Feedback for an arm that has been removed is skipped, and counted in `n_skipped`.
+        reward : a number, or an array
+        x : the context that each reward was earned in
+
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> policy = fb.EGreedy(["a", "b"], seed=0)
+        >>> policy.update(["a", "b", "b"], [1.0, 4.0, 2.0])
+        >>> policy.expected()
+        array([1., 3.])
+        """
         lock = self._lock
         try:
             lock.acquire()
@@ -95,16 +164,34 @@ class Policy(PolicyParameters):
                 row = x if ready else live.as_row(x)
                 try:
                     place = self._arms.places[arm]
-                    if row is not None and live.learn_row(live.memory, row, place, reward):
-                        return
+                    code = (
+                        REFUSED if row is None else live.learn_row(live.memory, row, place, reward)
+                    )
                 except (KeyError, TypeError, OverflowError):  # the full checks name the cause
-                    pass
+                    code = REFUSED
+                if not code:
+                    return
+                if code != REFUSED:
+                    live.report(code)
+                    return
             self._update(arm, reward, x)
         finally:
             lock.release()
 
     def expected(self, x: Any = None) -> np.ndarray:
-        """Each arm's mean reward, in the order of `arms`. A batch gives rows × arms."""
+        """Predict each arm's mean reward, at the posterior's mean weights.
+
+        Returns
+        -------
+        ndarray
+            In the order of `arms`. A batch gives rows × arms.
+
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> fb.ThompsonSamplingLR(2).expected([0.3, 7.0])
+        array([0.5, 0.5])
+        """
         with self._lock:
             live, contexts = self._open(x)
             rewards = self.mean_rewards(*live.predict(contexts.rows))
@@ -112,17 +199,32 @@ class Policy(PolicyParameters):
         return rewards[0] if contexts.single else rewards
 
     def probabilities(self, x: Any = None, available: Any = None) -> np.ndarray:
-        """Each arm's chance of being chosen, in the order of `arms`. A batch gives rows × arms."""
+        """Each arm's chance of being chosen by `choose(x, available)`. It draws nothing.
+
+        Returns
+        -------
+        ndarray
+            In the order of `arms`. A batch gives rows × arms.
+
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> fb.Uniform(["a", "b", "c"]).probabilities(available=["a", "c"])
+        array([0.5, 0. , 0.5])
+        """
         with self._lock:
             live, contexts = self._open(x)
-            chances = live.probabilities(contexts.rows, self._arms.offer(available))
+            offer = read_available(available, self._arms)
+            rows, single = _rows_for(offer, live, contexts)
+            chances = live.probabilities(rows, offer)
             self._keep(live, contexts)
-        return chances[0] if contexts.single else chances
+        return chances[0] if single else chances
 
     # Arms
 
     @property
     def arms(self) -> list[Hashable] | None:
+        """The arms' labels, in the order that `expected` and `probabilities` use."""
         return None if self._arms is None else self._arms.labels
 
     @arms.setter
@@ -131,14 +233,53 @@ class Policy(PolicyParameters):
             raise AttributeError("a live policy's arms change only by add_arm and remove_arm")
         self._arms = None if arms is None else ArmSet(arms)
 
-    def add_arm(self, arm: Hashable) -> None:
-        """Add an arm, last and with nothing learnt, even if it was here before."""
+    def add_arm(self, arm: Hashable, like: Hashable | None = None) -> None:
+        """Add an arm, last. It starts from what the other arms have shown.
+
+        It is believed to be one more arm like them, with their spread as its uncertainty. So it
+        neither takes all the traffic nor is overlooked. With `rescale=False`, and for `BetaTS` with
+        a `prior`, it starts from the prior.
+
+        Parameters
+        ----------
+        arm : its label
+        like : a label, optional
+            Start at this arm's predictions, not at the mean of all.
+
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> policy = fb.EGreedy(["a", "b"])
+        >>> policy.update(["a", "b"], [1.0, 3.0])
+        >>> policy.add_arm("c")
+        >>> policy.add_arm("d", like="b")
+        >>> policy.expected()
+        array([1., 3., 2., 3.])
+        """
         with self._lock:
+            place = None if like is None else self._arm_set().place(like)
+            if place == REMOVED:
+                raise ValueError(f"the arm {like!r} has been removed, so none can be like it")
             arms = ArmSet([arm]) if self._arms is None else self._arms.plus(arm)
-            self._set_arms(arms, None)
+            old, live = self._live, self._resized(arms.count, None)
+            if old is not None and live is not None and old.clock:
+                state = self._newcomer(old.blueprint, old.models(), place)
+                if state is not None:
+                    live.models()[-1] = state
+            vars(self).update(_arms=arms, _live=live)
 
     def remove_arm(self, arm: Hashable) -> None:
-        """Remove an arm, and forget what was learnt of it."""
+        """Remove an arm, and forget what was learnt of it. Its late rewards will be skipped.
+
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> policy = fb.BetaTS(["a", "b"])
+        >>> policy.remove_arm("a")
+        >>> policy.update("a", 1)
+        >>> policy.arms, policy.n_skipped
+        (['b'], 1)
+        """
         with self._lock:
             arms = self._arm_set()
             place = arms.place(arm)
@@ -146,7 +287,8 @@ class Policy(PolicyParameters):
                 raise ValueError(f"the arm {arm!r} has already been removed")
             if arms.count == 1:
                 raise ValueError(f"{arm!r} is the only arm; add another before removing it")
-            self._set_arms(arms.minus(place), place)
+            live = self._resized(arms.count - 1, place)
+            vars(self).update(_arms=arms.minus(place), _live=live)
 
     # What it has seen
 
@@ -172,8 +314,38 @@ class Policy(PolicyParameters):
 
     # Copies
 
-    def save(self, path: FilePath) -> None:
-        """Write a file from which `fb.load` goes on exactly. It is written whole or not at all."""
+    def replace(self, **changes: Any) -> Self:
+        """A policy with these settings changed, which has learnt nothing.
+
+        It knows which arms were removed, so it can be trained on a log that holds them.
+
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> fb.LinUCB(2).replace(discount=0.99)
+        LinUCB(arms=[0, 1], discount=0.99)
+        """
+        with self._lock:
+            policy = super().replace(**changes)
+            if self._arms is not None and policy._arms is not None:
+                policy._arms = ArmSet(policy._arms.labels, self._arms.removed)
+        return policy
+
+    def save(self, path: PathOrFile) -> None:
+        """Write a file from which `fb.load` goes on exactly.
+
+        Parameters
+        ----------
+        path : a path, which is written whole or not at all, or a file open in binary mode
+
+        Examples
+        --------
+        >>> import io
+        >>> import fastbandit as fb
+        >>> fb.LinTS(3, seed=0).save(file := io.BytesIO())
+        >>> fb.load(io.BytesIO(file.getvalue()))
+        LinTS(arms=[0, 1, 2], seed=0)
+        """
         write_archive(path, "policy", self._content())
 
     def __getstate__(self) -> dict[str, Any]:
@@ -184,7 +356,7 @@ class Policy(PolicyParameters):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.RLock(), _live=None)
+        vars(self).update(state, _lock=new_lock(), _live=None)
         self._restore(state["_live"])
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -196,24 +368,33 @@ class Policy(PolicyParameters):
 
     # The calls in full
 
-    def _decide(self, x: Any, available: Any, weigh: bool) -> tuple[Any, Any]:
+    def _newcomer(
+        self, blueprint: Blueprint, arms: np.ndarray, like: int | None
+    ) -> np.ndarray | None:
+        """The model of an arm that joins `arms`, or None for the prior. See `newcomers`."""
+        return None if like is None else arms[like]
+
+    def _decide(self, x: Any, available: Any, with_chances: bool) -> tuple[Any, Any]:
         arms, live = self._arm_set(), self._live
-        offer = arms.offer(available)
-        place = REFUSED
-        if live is not None and (row := live.as_row(x)) is not None:
+        offer = read_available(available, arms)
+        place, for_all_rows = REFUSED, offer is None or offer.ndim == 1
+        if live is not None and for_all_rows and (row := live.as_row(x)) is not None:
             place = live.choose_row(live.memory, row, live.set_offer(offer))
-        if live is None or place == REFUSED:
+        if live is None or place < 0:
             live, contexts = self._open(x)
-            if live.sparse or contexts.sparse or not contexts.single:
-                places, propensities = live.choose(contexts.rows, offer, weigh)
+            rows, single = _rows_for(offer, live, contexts)
+            if live.sparse or contexts.sparse or not single or not for_all_rows:
+                places, propensities = live.choose(rows, offer, with_chances)
                 self._keep(live, contexts)
-                if contexts.single:
-                    return arms.labels[places[0]], propensities.item() if weigh else None
+                if single:
+                    return arms.labels[places[0]], propensities.item() if with_chances else None
                 return arms.array[places], propensities
-            place = live.choose_row(live.memory, contexts.rows[0], live.set_offer(offer))
+            place = live.choose_row(live.memory, rows[0], live.set_offer(offer))
+            if place < 0:
+                faults.report(-place)
             self._keep(live, contexts)
         arm = arms.labels[place if offer is None else offer[place]]
-        return arm, live.row_propensity(place, offer) if weigh else None
+        return arm, live.row_propensity(place, offer) if with_chances else None
 
     def _update(self, arm: Any, reward: Any, x: Any) -> None:
         arms = self._arm_set()
@@ -235,10 +416,11 @@ class Policy(PolicyParameters):
         if n_skipped:
             kept = np.flatnonzero(places != REMOVED)
             places, rewards, rows = places[kept], rewards[kept], rows[kept]
-        if len(places):
-            live.learn(places, rewards, rows)
+        code = live.learn(places, rewards, rows) if len(places) else 0
         self._keep(live, contexts)
         self._skipped += n_skipped
+        if code:
+            live.report(code)
 
     def _arm_set(self) -> ArmSet:
         if self._arms is None:
@@ -255,7 +437,7 @@ class Policy(PolicyParameters):
             contexts = read_contexts(x, None if live is None else live.names)
         n_features = contexts.rows.shape[1]
         if live is None:
-            covariance = "diagonal" if contexts.sparse else "auto"
+            covariance = "diagonal" if contexts.sparse else None
             live = self._new_live(n_arms, n_features, covariance, contexts.sparse)
             live.seed(self._entropy if self.seed is None else int(self.seed))
         elif n_features != live.blueprint.n_features:
@@ -269,38 +451,38 @@ class Policy(PolicyParameters):
         live.names = contexts.names
         vars(self)["_live"] = live
 
-    def _new_live(self, n_arms: int, n_features: int, covariance: str, sparse: bool) -> Live:
+    def _new_live(self, n_arms: int, n_features: int, covariance: str | None, sparse: bool) -> Live:
         size = n_arms, whole_number("the number of features", n_features, 0, MAX_FEATURES)
-        blueprint = self._remade(*size, covariance)._planned(*size, covariance)
+        blueprint = self._planned(*size, covariance)
         kind = SparseLive if sparse and SparseLive.can_run(blueprint) else Live
         return kind(blueprint, self.reward_range)
 
-    def _set_arms(self, arms: ArmSet, without: int | None) -> None:
-        old = live = self._live
-        if old is not None:
-            live = self._new_live(arms.count, old.blueprint.n_features, old.covariance, old.sparse)
-            live.take_over(old, without)
-        vars(self).update(_arms=arms, _live=live)
+    def _resized(self, n_arms: int, without: int | None) -> Live | None:
+        if (old := self._live) is None:
+            return None
+        n_features, covariance = old.blueprint.n_features, old.blueprint.form.covariance
+        live = self._new_live(n_arms, n_features, covariance, old.sparse)
+        live.take_over(old, without)
+        return live
 
     def _change(self, live: Live, name: str, value: Any) -> None:
         """Assign to a live policy: a rule's settings and the seed take effect, a model's cannot."""
-        is_setting, old = name in self.get_params(), live.blueprint
-        twin = self.replace(**{name: value}) if is_setting else self._with(**{name: value})
-        new = twin._planned(old.n_arms, old.n_features, live.covariance)
-        if not (new.has_structure_of(old) if is_setting else new.runs_as(old)):
+        twin, old = self._with(**{name: value}), live.blueprint
+        new = twin._planned(old.n_arms, old.n_features, old.form.covariance)
+        if not new.has_structure_of(old):
             raise AttributeError(
                 f"{name} cannot change once a policy is live; make a new one, as by replace()"
             )
         live.blueprint, live.settings[:] = new, new.settings()
         if name == "seed":
-            live.seed(twin._entropy if twin.seed is None else twin.seed)
-        before = vars(self.replace()) if is_setting else vars(self)
-        for key, setting in vars(twin).items():
-            # The constructor may work out other attributes from this one.
-            derived = isinstance(setting, float | int | str | tuple) and setting != before.get(key)
-            if is_setting and derived and key != "_entropy":
-                vars(self)[key] = setting
-        vars(self)[name] = getattr(twin, name, value)
+            live.seed(int.from_bytes(os.urandom(16)) if twin.seed is None else twin.seed)
+        vars(self).update(vars(twin), _live=live)
+
+    def _unused(self) -> Self:
+        """A copy of the settings and the arms, with nothing learnt."""
+        twin = self._with()
+        twin._start(copy.copy(self._arms))
+        return twin
 
     def _content(self) -> dict[str, Any]:
         with self._lock:
@@ -318,9 +500,18 @@ class Policy(PolicyParameters):
         if snapshot is not None:
             n_features = whole_number("the number of features", snapshot["n_features"], 0)
             plan = self._arm_set().count, n_features, snapshot["covariance"]
-            blueprint = self._planned(*plan)
-            snapshot = snapshots.migrated(snapshot, blueprint)
-            snapshots.check(snapshot, blueprint)
+            snapshots.check_size(snapshot, self._planned(*plan))
             live = self._new_live(*plan, snapshot["sparse"])
             snapshots.restore(snapshot, live)
             self._live = live
+
+
+def _rows_for(offer: np.ndarray | None, live: Live, contexts: Contexts) -> tuple[Any, bool]:
+    """The rows to choose for, and whether they were given as one. An offer for each must fit."""
+    if offer is None or offer.ndim == 1:
+        return contexts.rows, contexts.single
+    if contexts.single and not live.blueprint.n_dims:
+        return np.empty((len(offer), 0)), False
+    if len(offer) != contexts.rows.shape[0]:
+        raise ValueError(f"available has {len(offer):,} rows, and x has {contexts.rows.shape[0]:,}")
+    return contexts.rows, contexts.single

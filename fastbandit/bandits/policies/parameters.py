@@ -1,5 +1,6 @@
 """The side of a policy that a study reads: its settings, and the blueprints that they give."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -9,23 +10,61 @@ from fastbandit.bandits.settings import Settings, by_name, defaults
 from fastbandit.kernels.bandits.rules.base import Rule
 
 
+class Setting:
+    """An attribute that passes through `check(name, value, *bounds)` whenever it is assigned."""
+
+    def __init__(self, check: Callable[..., Any], *bounds: Any, optional: bool = False) -> None:
+        self._check, self._bounds, self._optional = check, bounds, optional
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, policy: Any, owner: type) -> Any:
+        try:
+            return self if policy is None else vars(policy)[self._name]
+        except KeyError:
+            raise AttributeError(self._name) from None
+
+    def __set__(self, policy: Any, value: Any) -> None:
+        unset = value is None and self._optional
+        vars(policy)[self._name] = None if unset else self._check(self._name, value, *self._bounds)
+
+
+def switch(name: str, value: Any) -> bool | str:
+    """The check of a setting that is True, False or "auto"."""
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if not (isinstance(value, str) and value == "auto"):
+        raise ValueError(f'{name} must be True, False or "auto", got {value!r}')
+    return value
+
+
 class PolicyParameters(Settings):
     _given: dict[str, Any]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        # A user's constructor may take **kwargs, or keep an argument under another name.
+        # A user's constructor need not keep its arguments, yet `replace` and `save` need them.
         policy, given = super().__new__(cls), by_name(cls, args, kwargs)
         policy._given = given | {"arms": None} if "arms" in given else given
         return policy
 
     def blueprint(self, n_arms: int, n_features: int) -> Blueprint:
+        """The model, rule and learners for a problem of this size. A new model overrides it."""
         raise NotImplementedError
 
     def rule(self) -> tuple[Rule, tuple[float, ...]]:
-        """The rule, and the numbers that it reads as its settings."""
+        """The rule, and the numbers that it reads as its settings. A new rule overrides it."""
         raise NotImplementedError
 
     def get_params(self) -> dict[str, Any]:
+        """The constructor's arguments, as they now stand.
+
+        Examples
+        --------
+        >>> import fastbandit as fb
+        >>> fb.KLUCB(2, alpha=0.5).get_params()
+        {'arms': [0, 1], 'alpha': 0.5, 'discount': 1.0, 'seed': None}
+        """
         given = defaults(type(self)) | self._given
         params = {name: getattr(self, name, value) for name, value in given.items()}
         return params | {"arms": list(params["arms"])} if params.get("arms") else params
@@ -39,19 +78,9 @@ class PolicyParameters(Settings):
         )
         return f"{type(self).__name__}({', '.join(changed)})"
 
-    def _remade(self, n_arms: int, n_features: int, covariance: str = "auto") -> Self:
-        """A fresh copy, through the constructor, which checks what has been assigned since."""
-        fresh, plan = self.replace(), (n_arms, n_features, covariance)
-        if not fresh._planned(*plan).runs_as(self._planned(*plan)):
-            raise ValueError(
-                f"{fresh!r} is not what its constructor makes of its settings: one has been given "
-                "by assignment that is no argument, or an argument is kept altered under its name"
-            )
-        return fresh
-
-    def _planned(self, n_arms: int, n_features: int, covariance: str) -> Blueprint:
-        """The blueprint, in which "auto" stands for `covariance`."""
-        is_open = getattr(self, "covariance", None) == "auto" != covariance
+    def _planned(self, n_arms: int, n_features: int, covariance: str | None) -> Blueprint:
+        """The blueprint, with any `covariance` in place of "auto"."""
+        is_open = covariance and getattr(self, "covariance", None) == "auto"
         policy = self._with(covariance=covariance) if is_open else self
         return policy.blueprint(n_arms, n_features)
 

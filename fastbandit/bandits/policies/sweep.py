@@ -16,8 +16,24 @@ MAX_CELLS = 100_000
 def sweep(policy: Callable[..., Policy] | Policy, **options: Any) -> dict[str, Policy]:
     """A policy for every combination of the options given as lists, named by their values.
 
-    Any other option, a tuple too where one is a single value such as `prior`, is the same in all.
-    `policy` is a class, or a policy whose other settings are kept.
+    Use it to tune: `simulate` takes the result, and compiles once for the whole grid.
+
+    Parameters
+    ----------
+    policy : a class, or a policy whose other settings are kept
+    **options
+        A list is an axis of the grid. Anything else is the same in all cells, and so is a tuple
+        where that is a single value, as for `prior`.
+
+    Returns
+    -------
+    dict of names and policies
+
+    Examples
+    --------
+    >>> import fastbandit as fb
+    >>> list(fb.sweep(fb.LinTS, alpha=[0.1, 1], discount=0.99))
+    ['LinTS(alpha=0.1)', 'LinTS(alpha=1)']
     """
     make = policy.replace if isinstance(policy, Policy) else policy
     kind = type(policy).__name__ if isinstance(policy, Policy) else getattr(policy, "__name__", "")

@@ -17,15 +17,20 @@ class Posteriors:
     """
 
     def __init__(self, blueprint: Blueprint, rounds: np.ndarray, states: np.ndarray) -> None:
+        """`states` has a row for each round, of the numbers at `blueprint.posterior_places()`."""
         self.blueprint, self.rounds = blueprint, rounds
-        self._arms, n_features = blueprint.arm_states(states), blueprint.n_features
+        unit_states, arms = np.split(states, [blueprint.units_size], axis=1)
+        self._arms, n_features = (
+            arms.reshape(len(states), blueprint.n_arms, -1),
+            blueprint.n_features,
+        )
         n_weights = blueprint.form.moments(self._arms[0, :1], blueprint.n_dims)[0].shape[-1]
         # A weight in the contexts' units is `scale` times the model's; the intercept also loses
         # `shift` times each of the model's weights.
         self._scale = np.ones((len(rounds), 1, n_weights))
         self._shift = np.zeros_like(self._scale)
-        if blueprint.adaptive:
-            centres, factors = units.transform(states[:, None, : blueprint.scales_size])
+        if blueprint.rescale:
+            centres, factors = units.affine_map(unit_states[:, None])
             self._scale[..., :n_features], self._shift[..., :n_features] = (
                 factors,
                 centres * factors,

@@ -1,10 +1,20 @@
-"""The steps of any policy, given its model and its rule. Studies and live calls share them."""
+"""One choice and one reward, for any model and rule. Studies and live calls share these steps."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
-from fastbandit.kernels.bandits.layout import DISCOUNT, RULE_SETTINGS, Agent
+from fastbandit.kernels.bandits.layout import (
+    DISCOUNT,
+    FORGETS,
+    LAMBDA,
+    RULE_SETTINGS,
+    Agent,
+    arm_at,
+    arm_of,
+    has_intercept,
+    reward_of,
+)
 from fastbandit.kernels.bandits.models import units
+from fastbandit.kernels.bandits.models.base import Model
 from fastbandit.kernels.bandits.rules.base import Rule, no_standings, pick, ranked
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import (
@@ -19,42 +29,6 @@ from fastbandit.kernels.lanes import (
 )
 from fastbandit.kernels.random import Stream
 
-
-@inline
-def left_as_it_is(arm: View, n_dims: int, j: int, ratio: Value, memo: View, settings: View) -> None:
-    pass
-
-
-@inline
-def unobserved(carry: Callable, model: "Model", agent: Agent, context: View) -> bool:
-    return False
-
-
-class Model(NamedTuple):
-    """What is known of one arm, whose state is the view `arm`.
-
-    predict(arm, x, memo) -> mean, variance
-        Of the arm's score. It may leave notes for `absorb` in `memo`.
-    evidence(mean, variance, reward, settings) -> slope, curvature
-        Two numbers that sum up a reward. It runs once a round, not once an arm.
-    absorb(arm, x, memo, slope, curvature)
-        Learns them. Both are 0 in lanes that played another arm, which must stay as they are.
-    forget(arm, n_dims, memo, settings)
-        Discounts the evidence by one round.
-    rescale(arm, n_dims, j, ratio, memo, settings)
-        Only if features are scaled: carries the evidence over as feature j shrinks by `ratio`.
-
-    `observe` is filled in if features are scaled. Other policies are spared its compilation.
-    """
-
-    predict: Callable
-    evidence: Callable
-    absorb: Callable
-    forget: Callable
-    rescale: Callable = left_as_it_is
-    observe: Callable = unobserved
-
-
 # With no more arms than this, nearly every arm is played in some lane.
 _FEW_ARMS = 2
 
@@ -66,10 +40,15 @@ def choose(
     n_arms: int,
     clock: float,
     stream: Stream,
+    checked: bool,
     predict: Callable | None = None,
     keep: bool = True,
 ) -> Value:
-    """Choose among the first `n_arms` predictions, or make them from `agent.x` with `predict`."""
+    """Choose among the first `n_arms` arms, as `rules.base.pick` does. Overwrites `agent.scores`.
+
+    The predictions are read from `agent.means` and `agent.variances`. Given `predict`, they are
+    made from `agent.x` instead, and stored there if `keep`.
+    """
     settings, scores = agent.settings[RULE_SETTINGS:], agent.scores[:n_arms]
     level, standings = rule.level(clock, settings), no_standings(scores)
     for arm in range(n_arms):
@@ -79,23 +58,28 @@ def choose(
             mean, variance = _predict(predict, agent, arm, keep)
         scores[arm] = score = like(scores, rule.score(mean, variance, level, settings, stream))
         standings = ranked(standings, arm, score)
-    return pick(rule, scores, standings, level, settings, stream)
+    return pick(rule, scores, standings, level, settings, stream, checked)
 
 
 @inline
-def learn(
-    model: Model, agent: Agent, context: View, played: Value, reward: Value, predicted: bool
-) -> None:
-    """Learn one reward. `predicted` says that every arm has just been predicted for it."""
+def learn(model: Model, agent: Agent, row: View, clock: float, predicted: bool) -> None:
+    """Learn one row, which follows `clock` others.
+
+    `predicted` says that `choose` has just predicted every arm for it, which then need not be done
+    again. Lanes may have played different arms: each such arm is visited in all lanes, and learns
+    nothing in those that played another.
+    """
     x = agent.x
-    if model.observe(rescale_arms, model, agent, context):
+    played, reward = arm_of(row, len(x)), reward_of(row, len(x))
+    model.note_reward(agent, reward, clock)
+    if units.observe(agent, row, clock):
+        model.renew(agent, has_intercept(agent))
         predicted = False
-    if agent.settings[DISCOUNT] < 1.0:
+    if agent.settings[FORGETS]:
+        forget(model, agent, agent.settings)
         predicted = False
-        for arm in range(agent.n_arms):
-            model.forget(agent.arms[arm * agent.arm_size :], len(x), agent.memos, agent.settings)
     if not predicted:
-        units.apply(agent.scales, context, agent.n_features, x)
+        units.standardise(agent.units, row, agent.n_features, x)
         waiting = played == played
         while any_lane(waiting):
             arm = first_index(played, waiting)
@@ -111,33 +95,26 @@ def learn(
     while visited < agent.n_arms if every_arm else any_lane(waiting):
         arm = visited if every_arm else first_index(played, waiting)
         mine = played == like(x, arm)
-        state, memo = agent.arms[arm * agent.arm_size :], agent.memos[arm * agent.memo_size :]
+        state, memo = arm_at(agent, arm), agent.memos[arm * agent.memo_size :]
         model.absorb(state, x, memo, where(mine, slope, 0.0), where(mine, curvature, 0.0))
         waiting, visited = waiting & ~mine, visited + 1
 
 
 @inline
-def observe(carry: Callable, model: Model, agent: Agent, context: View) -> bool:
-    """Learn the scales from a context, and say whether that changed any.
-
-    `carry(model, agent, j, ratio)` is called for a feature that has outgrown its scale.
-    """
-    changed = False
-    for j in range(len(agent.scales) // units.FIELDS):
-        scale = agent.scales[units.FIELDS * j :]
-        if not units.is_steady(scale, context[j]):
-            moved, ratio = units.observe(scale, context[j], len(agent.x) > agent.n_features)
-            changed |= moved
-            if any_lane(ratio < 1.0):
-                carry(model, agent, j, ratio)
-    return changed
+def forget(model: Model, agent: Agent, settings: View) -> None:
+    """Discount every arm's evidence toward the prior, by the DISCOUNT and LAMBDA in `settings`."""
+    for index in range(agent.n_arms):
+        model.forget(arm_at(agent, index), len(agent.x), agent.memos, settings)
+    restore_prior_mean(model, agent, settings[DISCOUNT])
 
 
 @inline
-def rescale_arms(model: Model, agent: Agent, j: int, ratio: Value) -> None:
-    for arm in range(agent.n_arms):
-        state = agent.arms[arm * agent.arm_size :]
-        model.rescale(state, len(agent.x), j, ratio, agent.memos, agent.settings)
+def restore_prior_mean(model: Model, agent: Agent, kept: float) -> None:
+    """A model discounts toward 0, but the prior of a pooled intercept is centred elsewhere."""
+    if len(agent.units) and has_intercept(agent):
+        amount = agent.units[units.PRIOR_INTERCEPT] * ((1.0 - kept) * agent.settings[LAMBDA])
+        for index in range(agent.n_arms):
+            model.shift_prior(arm_at(agent, index), len(agent.x), amount)
 
 
 @inline
@@ -153,32 +130,7 @@ def of_arm(values: View, n_arms: int, arm: Value) -> Value:
 
 @inline
 def _predict(predict: Callable, agent: Agent, arm: int, keep: bool) -> tuple[Value, Value]:
-    state, memo = agent.arms[arm * agent.arm_size :], agent.memos[arm * agent.memo_size :]
-    mean, variance = predict(state, agent.x, memo)
+    mean, variance = predict(arm_at(agent, arm), agent.x, agent.memos[arm * agent.memo_size :])
     if keep:
         agent.means[arm], agent.variances[arm] = mean, variance
     return mean, variance
-
-
-# A batch of feedback is a run of rows, each as long as `agent.x` and then the arm and the reward.
-# A model's ways to learn one are called as (model, agent, rows, n_rows, predicted).
-
-
-@inline
-def learn_in_turn(model: Model, agent: Agent, rows: View, n_rows: int, predicted: bool) -> None:
-    """Learn a batch one row after another."""
-    n_dims = len(agent.x)
-    for index in range(n_rows):
-        row = rows[index * (n_dims + 2) :]
-        learn(model, agent, row, row[n_dims], row[n_dims + 1], predicted)
-
-
-@inline
-def scale_rows(carry: Callable, model: Model, agent: Agent, rows: View, n_rows: int) -> None:
-    """Learn the scales from a batch's contexts, then overwrite these with a model's features."""
-    n_dims = len(agent.x)
-    for index in range(n_rows):
-        model.observe(carry, model, agent, rows[index * (n_dims + 2) :])
-    for index in range(n_rows):
-        row = rows[index * (n_dims + 2) :]
-        units.apply(agent.scales, row, agent.n_features, row[:n_dims])

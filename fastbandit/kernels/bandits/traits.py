@@ -1,6 +1,7 @@
-"""What a model's or a rule's function says of itself, so that a study can spare work.
+"""What the functions of a model or a rule declare of themselves.
 
-Each default is safe, and serves users' functions.
+No code recognises a model or a rule by identity; it reads these. Each default is safe, so a user's
+function need declare nothing.
 """
 
 from collections.abc import Callable
@@ -10,17 +11,41 @@ from fastbandit.kernels.jit import Function
 
 
 class Traits(NamedTuple):
+    """
+    reads_mean, reads_variance
+        Of a `score` or an `evidence`. A study does not compute what nothing reads.
+    mean_alone
+        Of a `predict`: a quicker one that gives no variance.
+    log_odds
+        Of an `evidence`: scores are the log odds of the reward, not the reward itself.
+    distribution
+        Of a `score` that is a random draw: "normal" for N(mean, settings[0]·variance), or "beta"
+        for the odds of a draw from the counting model's Beta posterior. Its propensities are then
+        integrated, not counted over trials, and candidates share one draw of the weights.
+    reach
+        Of a `score`: from the settings and the number of arms, how many times wider than the other
+        arms' spread a new arm's variance must be, for it to score as high as they do.
+    least_share
+        Of a `chances`: from the settings, about the least chance that all arms but one share.
+    """
+
     reads_mean: bool = True
     reads_variance: bool = True
-    # Of a `predict`: a quicker one that gives no variance.
     mean_alone: Callable | None = None
-    # Of a `chances`: from the settings, about the least chance that all arms but one share.
+    log_odds: bool = False
+    distribution: str | None = None
+    reach: Callable[[tuple[float, ...], int], float] = lambda settings, n_arms: 1.0
     least_share: Callable[[tuple[float, ...]], float] = lambda settings: 0.1
 
 
 def having(**traits: Any) -> Callable[[Function], Function]:
+    """A decorator that declares some of a function's `Traits`."""
+    declared = Traits(**traits)
+    if declared.distribution not in (None, "normal", "beta"):
+        raise ValueError(f'distribution must be "normal" or "beta", got {declared.distribution!r}')
+
     def decorate(function: Function) -> Function:
-        vars(function)["traits"] = Traits(**traits)
+        vars(function)["traits"] = declared
         return function
 
     return decorate

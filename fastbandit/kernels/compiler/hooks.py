@@ -7,6 +7,7 @@ missing, numba's public behaviour stands in: compiling takes longer, and the res
 import contextlib
 import hashlib
 import pickle
+import threading
 from typing import Any
 
 import numba
@@ -17,6 +18,10 @@ from fastbandit.kernels.compiler import vector
 
 def _has(owner: Any, *names: str) -> bool:
     return all(hasattr(owner, name) for name in names)
+
+
+# numba holds this while it compiles or loads any function.
+COMPILER_LOCK = getattr(getattr(compiler, "global_compiler_lock", None), "_lock", threading.RLock())
 
 
 # Compiling each step once

@@ -14,11 +14,10 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import fastbandit as fb
-from tests.reference import policies, streaming
+from tests.reference import policies, rescaling, streaming
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(-2, 2, (300, 3))
-X[:4] = [[1], [-1], [0.5], [-0.5]]  # so that no feature is rescaled
 ARMS, REWARDS = RNG.integers(3, size=300), RNG.integers(2, size=300)
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"])
 
@@ -36,7 +35,7 @@ def trained(kind=fb.LinUCB, contexts=X):
 @pytest.mark.parametrize("discount", [1.0, 0.97])
 def test_streaming_matches_the_twin(discount):
     policy = fb.LogisticUCB(3, alpha=2.0, discount=discount)
-    twin = streaming.MatchedLogisticModel(3, 3, discount=discount)
+    twin = rescaling.RescaledLogistic(3, 3, discount=discount)
     for feedback in zip(ARMS, REWARDS, X, strict=True):
         policy.update(*feedback)
         twin.update(*feedback)
@@ -48,7 +47,10 @@ def test_streaming_matches_the_twin(discount):
 @pytest.mark.parametrize("discount", [1.0, 0.97])
 @pytest.mark.parametrize("size", [1, 7, 100, 300])
 def test_linear_batches_match_the_twin(size, discount):
-    policy, twin = fb.LinUCB(4, discount=discount), streaming.LinearModel(4, 3, discount=discount)
+    policy, twin = (
+        fb.LinUCB(4, discount=discount, rescale=False),
+        streaming.LinearModel(4, 3, discount=discount),
+    )
     for start in range(0, 300, size):
         policy.update(*(column[start : start + size] for column in (ARMS, 5.0 * REWARDS, X)))
     for feedback in zip(ARMS, 5.0 * REWARDS, X, strict=True):
@@ -56,13 +58,15 @@ def test_linear_batches_match_the_twin(size, discount):
     assert policy.expected(X[:20]) == pytest.approx(scores(twin), abs=1e-9)
 
 
-def test_a_long_linear_batch_is_exact_on_offset_and_parallel_columns():
+@pytest.mark.parametrize("rescale", [True, False])
+def test_a_long_linear_batch_is_exact_on_offset_and_parallel_columns(rescale):
     rng = np.random.default_rng(0)
     noise = rng.normal(size=(2500, 2))
     rows = np.column_stack(
         [1e7 + noise[:, 0], 1e-6 * noise[:, 1], noise[:, 1] > 0, noise[:, 1] <= 0]
     )
-    rewards, (batch, in_turn) = noise.sum(axis=1), (fb.LinUCB(1), fb.LinUCB(1))
+    rewards, batch = noise.sum(axis=1), fb.LinUCB(1, rescale=rescale)
+    in_turn = batch.replace()
     batch.update(0, rewards, rows)
     for reward, x in zip(rewards, rows, strict=True):
         in_turn.update(0, reward, x)
@@ -153,7 +157,8 @@ def test_columns_are_matched_by_name():
 
 
 def test_a_log_may_be_a_data_frame():
-    log = FRAME.assign(arm=pd.Categorical(np.array(list("xyz"))[ARMS]), click=REWARDS == 1)[::-1]
+    log = FRAME.assign(arm=pd.Categorical(np.array(list("xyz"))[ARMS]), click=REWARDS == 1)
+    log.index = log.index[::-1]
     policy = fb.LinUCB(log.arm.cat.categories)
     policy.update(log.arm, log.click, log[["a", "b", "c"]].convert_dtypes())
     assert policy.expected(X) == pytest.approx(trained().expected(X))
@@ -165,8 +170,8 @@ def test_a_log_may_be_a_data_frame():
 )
 def test_arms_take_any_labels(labels):
     policy = fb.LinUCB(labels)
-    policy.update([labels[arm] for arm in ARMS[1:]], REWARDS[1:], X[1:])
     policy.update(labels[ARMS[0]], REWARDS[0], X[0])
+    policy.update([labels[arm] for arm in ARMS[1:]], REWARDS[1:], X[1:])
     chosen = policy.choose(X)
     assert chosen.tolist() == [labels[arm] for arm in trained().choose(X)]
     policy.update(chosen, REWARDS, X)
@@ -193,7 +198,7 @@ def test_context_free_policies_need_no_context():
     [
         (lambda p: p.choose(), "needs a context"),
         (lambda p: p.choose([1, 2]), "x has 2 features, but this policy has 3"),
-        (lambda p: p.choose([1, np.nan, 3]), r"x holds NaN at \[1\]"),
+        (lambda p: p.choose([1, np.nan, 3]), r"x holds NaN or a missing value at \[1\]"),
         (lambda p: p.choose([1, None, 3]), "x holds NaN"),
         (lambda p: p.choose(np.ma.masked_equal([1, 2, 3], 2)), "x holds NaN"),
         (lambda p: p.choose(np.array([1, 2, -np.inf])), "x holds infinity"),
@@ -258,9 +263,9 @@ def test_an_assigned_setting_takes_effect_or_is_refused():
 
 def test_a_setting_assigned_before_the_first_call_is_checked():
     policy = fb.EGreedyLR()
-    policy.arms, policy.epsilon = 2, -1
+    policy.arms = 2
     with pytest.raises(ValueError, match="epsilon must be at least 0"):
-        policy.choose(X[0])
+        policy.epsilon = -1
     policy.epsilon = 0
     policy.update(1, 1, X[0])
     assert policy.probabilities(X[0]).tolist() == [0, 1]

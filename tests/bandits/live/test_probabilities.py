@@ -11,7 +11,7 @@ from tests.reference.live import argmax_chances
 def chances_given(policy, means, variances):
     policy.expected([0.0])
     predictions = np.concatenate([means, variances, means], dtype=float).reshape(1, -1, 1)
-    return policy._live.weigh(predictions, 1)[0]
+    return policy._live.chances(predictions, 1)[0]
 
 
 def normal_chances(means, deviations):

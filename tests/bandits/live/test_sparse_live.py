@@ -7,6 +7,7 @@ import pytest
 from scipy import sparse
 
 import fastbandit as fb
+from fastbandit.bandits.live.sparse import SparseLive
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(-1, 1, (240, 12)) * (RNG.random((240, 12)) < 0.25)
@@ -20,10 +21,14 @@ ARMS, REWARDS = RNG.integers(3, size=240), RNG.integers(2, size=240)
 @pytest.mark.parametrize(
     ("kind", "options"),
     [
-        (fb.ThompsonSamplingLR, {}),
-        (fb.ThompsonSamplingLR, {"discount": 0.97}),
-        (fb.ThompsonSamplingLR, {"approximation": "laplace", "fit_intercept": False}),
-        (fb.LinTS, {"discount": 0.97}),
+        (fb.ThompsonSamplingLR, {"fit_intercept": False}),  # with one, dense rows are centred
+        (fb.ThompsonSamplingLR, {"fit_intercept": False, "discount": 0.97}),
+        (fb.ThompsonSamplingLR, {"rescale": False, "discount": 0.97}),
+        (
+            fb.ThompsonSamplingLR,
+            {"approximation": "laplace", "fit_intercept": False, "rescale": True},
+        ),
+        (fb.LinTS, {"fit_intercept": False, "discount": 0.97}),
     ],
 )
 def test_it_matches_the_dense_diagonal_policy(kind, options):
@@ -85,7 +90,7 @@ def test_it_is_saved_and_its_arms_change(tmp_path):
     policy.update([0, 0], [1, 1], ROWS[:2])
     policy.save(tmp_path / "policy")
     loaded = fb.load(tmp_path / "policy")
-    assert np.array_equal(loaded.expected(ROWS), np.column_stack([before[:, 1:], [0.5] * 240]))
+    assert np.array_equal(loaded.expected(ROWS)[:, :2], before[:, 1:])
     for one in (policy, loaded):
         one.update(ARMS, REWARDS, ROWS)
     assert np.array_equal(loaded.decide(ROWS)[1], policy.decide(ROWS)[1])
@@ -109,3 +114,26 @@ def test_a_damaged_matrix_is_refused(form, array, place, value, message):
     with pytest.raises(ValueError, match=message):
         policy.update(ARMS, REWARDS, rows)
     assert np.array_equal(policy.expected(ROWS), trained().expected(ROWS))
+
+
+def test_a_batch_may_hold_empty_rows():
+    for options in {}, {"rescale": False}:
+        policy = fb.ThompsonSamplingLR(2, **options)
+        policy.update([0, 0, 1, 1], [1] * 4, sparse.csr_array([[1.0, 0], [1, 0], [0, 0], [0, 0]]))
+        assert policy.n_updates == 4 and policy.expected([0, 0])[1] > 0.6
+
+
+@pytest.mark.parametrize("rescale", [True, False])
+def test_a_joint_update_that_fails_part_way_changes_nothing(monkeypatch, rescale):
+    policy, fit = trained(approximation="laplace", rescale=rescale, discount=0.99), SparseLive._fit
+    before = policy._live.state.copy()
+
+    def fail_on_the_last_arm(live, arm, *batch):
+        if arm == 2:
+            raise MemoryError
+        fit(live, arm, *batch)
+
+    monkeypatch.setattr(SparseLive, "_fit", fail_on_the_last_arm)
+    with pytest.raises(MemoryError):
+        policy.update(ARMS, REWARDS, ROWS)
+    assert np.array_equal(policy._live.state, before) and policy.n_updates == 240

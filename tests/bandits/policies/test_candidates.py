@@ -31,7 +31,7 @@ def test_thompson_draws_the_weights_once_for_all(form):
         twin.means[0], 2 * np.linalg.inv(precision), 300_000
     )
     for rows in (X[50:53], X[50:62]):
-        wins = np.bincount((draws @ twin.spec(rows).T).argmax(axis=1), minlength=len(rows))
+        wins = np.bincount((draws @ twin.design(rows).T).argmax(axis=1), minlength=len(rows))
         chances, offer = policy.probabilities(form(rows)), form(rows)
         assert chances == pytest.approx(wins / wins.sum(), abs=0.004)
         assert chances.min() > 0 and chances.sum() == pytest.approx(1)
@@ -40,7 +40,7 @@ def test_thompson_draws_the_weights_once_for_all(form):
 
 
 def test_independent_candidates_give_the_known_chance():
-    policy = fb.CandidatePolicy(fb.LinTS(alpha=1.0, fit_intercept=False))
+    policy = fb.CandidatePolicy(fb.LinTS(alpha=1.0, fit_intercept=False, rescale=False))
     policy.update(1.0, np.eye(60)[0])
     deviations = np.sqrt(0.5) * stats.norm.ppf((np.arange(9999) + 0.5) / 9999)
     first = np.mean(stats.norm.cdf(0.5 + deviations) ** 59)

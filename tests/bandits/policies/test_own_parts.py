@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 
 import fastbandit as fb
-from fastbandit.extend import CountPolicy, Rule
+from fastbandit.extend import (
+    THOMPSON,
+    CountPolicy,
+    LinearPolicy,
+    Rule,
+    having,
+    normal,
+    sqrt,
+    uniform,
+)
 
 ARMS = fb.BernoulliBandit([0.2, 0.8])
 
@@ -36,8 +45,8 @@ def test_an_edit_in_a_notebook_is_never_run_stale():
     assert study.summary()["late_best_rate"].item() > 0.9
     exec("SIGN = -1.0", notebook)
     assert late_best_rate(policy) < 0.1
-    with pytest.raises(RuntimeError, match="your own code has changed"):
-        study.episode("own")
+    # A study keeps the code that it ran.
+    assert study.episode("own").regret.sum() == pytest.approx(study.final_regret["own"][0])
     exec("def value(mean): return -SIGN * mean", notebook)
     assert late_best_rate(policy) > 0.9
 
@@ -130,17 +139,78 @@ def test_a_constructor_may_hand_on_its_arguments_or_not_keep_them(tmp_path):
     own.save(tmp_path / "own.fb")
     for twin in fb.load(tmp_path / "own.fb", policy_class=Wide), copy.deepcopy(own):
         assert (repr(twin), twin.alpha, twin.expected().tolist()) == (repr(own), 0.25, [0, 1])
-    own.width = 3.0
-    assert own.alpha == own.replace().alpha == 9
+    own.alpha = 9.0
+    assert own.replace(width=3.0).alpha == own.alpha
 
 
-def test_a_setting_that_a_copy_would_lose_is_refused():
+def test_a_study_plays_the_policy_as_it_stands():
     class Squared(fb.UCB1):
         def __init__(self, alpha):
             super().__init__(alpha=alpha**2)
 
     assigned = Wide()
-    assigned.discount = 0.5
-    for policy in Squared(2.0), assigned:
-        with pytest.raises(ValueError, match="not what its constructor makes"):
-            fb.simulate(policy, ARMS, 10, 2)
+    assigned.alpha = 4.0
+    regret = fb.simulate([Squared(2.0), assigned, fb.UCB1(alpha=4)], ARMS, 50, 8).final_regret
+    assert regret["Squared"].tolist() == regret["Wide"].tolist() == regret["UCB1"].tolist()
+
+
+def nan_once_played(mean, variance, level, settings, stream):
+    return mean + sqrt(2.0 - 1.0 / variance) + uniform(stream, True)
+
+
+def halves(scores, best, ties, level, settings):
+    for arm in range(len(scores)):
+        scores[arm] = 0.5
+    return True
+
+
+@pytest.mark.parametrize(
+    ("rule", "cause"),
+    [(Rule(nan_once_played), "score NaN"), (Rule(THOMPSON.score, halves), "do not sum to 1")],
+)
+def test_unsound_scores_and_chances_are_errors_that_change_nothing(rule, cause):
+    class Unsound(CountPolicy):
+        def rule(self):
+            return rule, (1.0,)
+
+    with pytest.raises(ValueError, match=cause):
+        fb.simulate(Unsound(), fb.BernoulliBandit([0.5, 0.4, 0.3]), 50, 3)
+    policy = Unsound(3, seed=0)
+    policy.update([0, 0, 0], [1, 0, 1])
+    stream = policy._live.words.copy()
+    for call in policy.choose, policy.probabilities, lambda: policy.choose(np.empty((5, 0))):
+        with pytest.raises(ValueError, match=cause):
+            call()
+    assert np.array_equal(policy._live.words, stream)
+
+
+@pytest.mark.parametrize(
+    ("setup", "draw"),
+    [
+        ("import numpy as np", "np.random.normal()"),
+        ("from numpy.random import normal", "normal()"),
+        ("import numpy; rng = numpy.random.default_rng(0)", "rng.normal()"),
+        ("import random", "random.random()"),
+        ("from random import gauss", "gauss(0, 1)"),
+    ],
+)
+def test_random_numbers_that_no_seed_reaches_are_refused(setup, draw):
+    notebook = {"__name__": "__main__"}
+    exec(f"{setup}\ndef score(mean, variance, level, settings, stream): return {draw}", notebook)
+    with pytest.raises(ValueError, match=r"score uses np\.random or random"):
+        late_best_rate(policy_with(notebook["score"]))
+
+
+def test_a_declared_normal_draw_gets_exact_propensities():
+    @having(distribution="normal")
+    def draw(mean, variance, level, settings, stream):
+        return mean + sqrt(settings[0] * variance) * normal(stream, True)
+
+    class Own(LinearPolicy):
+        def rule(self):
+            return Rule(draw), (0.5,)
+
+    own, built_in = Own(3), fb.LinTS(3, alpha=0.5)
+    for policy in own, built_in:
+        policy.update([0, 1, 2, 0], [1.0, 3.0, 2.0, 0.0], [[0.0], [1.0], [2.0], [4.0]])
+    assert own.probabilities([1.5]).tolist() == built_in.probabilities([1.5]).tolist()

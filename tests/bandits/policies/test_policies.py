@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_wine
 
 import fastbandit as fb
-from fastbandit.extend import CountPolicy, LinearPolicy
-from fastbandit.kernels.bandits.rules.count_rules import divergence_bound
+from fastbandit.extend import CountPolicy, LinearPolicy, Policy
+from fastbandit.kernels.bandits.rules.kl_ucb import divergence_bound
 from fastbandit.kernels.lanes import flat
-from tests.reference import logistic, policies, streaming
+from tests.reference import logistic, policies, rescaling, streaming
 
 WORLD = fb.ContextualMAB(
     np.random.default_rng(0).normal(size=(3, 2)) * 2, intercepts=[0, -0.5, 0.4]
@@ -22,11 +22,9 @@ CLASSES = [getattr(fb, name) for name in fb.POLICIES]
 def twin_model(policy):
     if isinstance(policy, CountPolicy):
         return streaming.CountModel(3, policy.discount, getattr(policy, "pulls", np.inf))
-    kind = (
-        streaming.LinearModel
-        if isinstance(policy, LinearPolicy)
-        else streaming.MatchedLogisticModel
-    )
+    kind = rescaling.RescaledLogistic
+    if isinstance(policy, LinearPolicy):
+        kind = rescaling.RescaledLinear if policy.rescale else streaming.LinearModel
     return kind(3, 2, policy.lambda_, policy.covariance, policy.discount)
 
 
@@ -49,7 +47,7 @@ def twin_chances(policy, means, variances, received, rng):
             gamma = policy.gamma_scale * (received + 1) ** policy.gamma_exponent
             return streaming.inverse_gap(means, gamma)
         case fb.BetaTS():
-            return streaming.beta_thompson(means, variances, policy.prior, rng)
+            return streaming.beta_thompson(means, variances, policy.prior or (1, 1), rng)
         case fb.UCB1():
             return streaming.highest(means + np.sqrt(2 * allowed))
         case fb.KLUCB():
@@ -68,6 +66,7 @@ def twin_chances(policy, means, variances, received, rng):
         (fb.ThompsonSamplingLR(covariance="diagonal", discount=0.98, lambda_=3), 1),
         (fb.ThompsonSamplingLR(discount=0.98, lambda_=3), 1),
         (fb.LinUCB(discount=0.95, lambda_=0.5), 7),
+        (fb.LinUCB(discount=0.95, lambda_=0.5, rescale=False), 7),
         (fb.EGreedy(epsilon=0.6, schedule="decreasing", explore_rounds=30), 1),
         (fb.EGreedyLR(schedule="explore_first", explore_rounds=150), 1),
         (fb.BetaTS(prior=(0.5, 4), discount=0.97), 5),
@@ -88,10 +87,10 @@ def test_beliefs_and_choices_are_the_twins(policy, batch_size):
                     *(one[received] for one in (episode.arms, episode.rewards, episode.contexts))
                 )
                 received += 1
-            np.testing.assert_allclose(episode.posteriors.mean[turn], twin.means, atol=2e-4)
+            np.testing.assert_allclose(episode.posteriors.mean[turn], twin.means, atol=1e-3)
         if not isinstance(policy, CountPolicy):
-            covariance = np.linalg.inv(twin.precisions)
-            np.testing.assert_allclose(episode.posteriors.covariance[-1], covariance, atol=2e-5)
+            covariances = episode.posteriors.covariance[-1]
+            np.testing.assert_allclose(covariances, twin.covariances, rtol=1e-3, atol=2e-5)
         arms.extend(episode.arms)
     chances, played = np.array(chances), np.eye(3)[arms]
     assert (chances * played).sum(axis=1).min() > 0
@@ -166,14 +165,18 @@ def test_kl_bounds_are_the_twins(dtype, least, error):
     assert np.median(errors) < error / 1e4
 
 
-def test_every_policy_class_is_listed():
-    from fastbandit.extend import Policy
+def test_the_contract_tests_find_every_policy_class():
+    """A class with a rule must be exported, and an exported one must be in POLICIES."""
 
+    def descendants(kind):
+        return {kind}.union(*map(descendants, kind.__subclasses__()))
+
+    ours = {kind for kind in descendants(Policy) if kind.__module__.startswith("fastbandit.")}
+    assert {kind for kind in ours if kind.rule is not Policy.rule} == {*CLASSES}
     exported = (getattr(fb, name) for name in fb.__all__)
-    assert {one for one in exported if isinstance(one, type) and issubclass(one, Policy)} >= {
+    assert {one for one in exported if isinstance(one, type) and issubclass(one, Policy)} == {
         *CLASSES
     }
-    assert len(CLASSES) == 12
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)

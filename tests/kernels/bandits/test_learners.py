@@ -1,22 +1,19 @@
 """Joint and buffered updates, on bare arrays, against the plain twin after every batch."""
 
-import functools
+import dataclasses
 
 import numpy as np
 import pytest
 from scipy.special import expit
 
-from fastbandit.kernels.bandits import layout
-from fastbandit.kernels.bandits.learners import buffered, joint, quadratic, ring
-from fastbandit.kernels.bandits.models import diagonal, full, logistic
-from fastbandit.kernels.bandits.step import Model, unobserved
-from fastbandit.kernels.jit import specialised
-from fastbandit.kernels.lanes import flat
+import fastbandit as fb
+from fastbandit.bandits.live.dense import Live
+from fastbandit.kernels.bandits.learners import quadratic, ring
+from fastbandit.kernels.bandits.live import dense
 from tests.reference import logistic as plain
 from tests.reference.policies import LogisticPolicy
 
-FORMS = {"diagonal": diagonal, "full": full}
-both_forms = pytest.mark.parametrize("covariance", FORMS)
+both_forms = pytest.mark.parametrize("covariance", ["diagonal", "full"])
 
 
 @pytest.fixture(autouse=True)
@@ -25,67 +22,49 @@ def twin_by_newton_alone(monkeypatch):
     monkeypatch.setattr(plain, "lbfgs_mode", lambda X, y, mean, *rest: mean)
 
 
-@functools.cache
-def learner(learn_batch, form):
-    steps = form.predict, logistic.evidence, form.absorb, form.forget, form.rescale, unobserved
-    predict, evidence, absorb, forget, rescale, observe = steps
-
-    def learn(settings, state, work, rows):
-        agent = layout.open_agent(flat(settings, 1), flat(state, 1), flat(work, 1))
-        model = Model(predict, evidence, absorb, forget, rescale, observe)
-        learn_batch(model, agent, flat(rows, 1), len(rows), False)
-
-    return specialised(learn, learn_batch, *steps)
-
-
 class Arms:
     def __init__(self, n_arms, n_dims, covariance, buffer_size=None, lambda_=1.0, discount=1.0):
-        self.form, self.n_dims, self.is_full = FORMS[covariance], n_dims, covariance == "full"
-        self.module, self.buffer_size = buffered if buffer_size else joint, buffer_size
-        # A buffer does not use the model, so one kernel serves both forms.
-        parts = (
-            (buffered.learner(n_dims), full) if buffer_size else (joint.learn_jointly, self.form)
+        policy = fb.LogisticUCB(
+            lambda_=lambda_,
+            covariance=covariance,
+            buffer_size=buffer_size,
+            fit_intercept=False,
+            rescale=False,
         )
-        self.learn = learner(*parts)
-        self.n_shared, extra, _ = self.module.extra_sizes(
-            n_arms, n_dims, self.is_full, buffer_size, 1
-        )
-        arm = np.pad(self.form.prior(n_dims, lambda_), (0, extra))
-        self.state = np.concatenate([np.zeros(self.n_shared), np.tile(arm, n_arms)])
-        self.n_arms, self.settings = n_arms, np.zeros(layout.RULE_SETTINGS)
-        for field, value in {
-            layout.N_FEATURES: n_dims,
-            layout.N_DIMS: n_dims,
-            layout.SHARED_SIZE: self.n_shared,
-            layout.ARM_SIZE: len(arm),
-            layout.MEMO_SIZE: n_dims * self.is_full,
-            layout.LAMBDA: lambda_,
-            layout.DISCOUNT: discount,
-            layout.BUFFER_SIZE: buffer_size or 0,
-        }.items():
-            self.settings[field] = value
+        blueprint = dataclasses.replace(policy.blueprint(n_arms, n_dims), discount=discount)
+        self.live, self.form = Live(blueprint, (0, 1)), blueprint.form
+        self.n_dims, self.is_full = n_dims, covariance == "full"
 
     @property
     def arms(self):
-        return self.state[self.n_shared :].reshape(self.n_arms, -1)
+        return self.live.blueprint.arm_states(self.live.state)
+
+    @property
+    def state(self):
+        return self.live.blueprint.shared_state(self.live.state)
+
+    @property
+    def n_arms(self):
+        return self.live.n_arms
 
     def update(self, arms, rewards, X):
-        shape = (self.n_arms, self.n_dims, self.is_full, self.buffer_size, len(X))
-        assert self.module.cost(*shape) > 0
-        scratch = self.module.extra_sizes(*shape)[2]
-        size = layout.work_size(self.n_arms, self.n_dims, self.n_dims * self.is_full, scratch)
+        blueprint, n_rows = self.live.blueprint, len(X)
+        learner = blueprint.learner(max(n_rows, 2))
+        assert blueprint.cost(n_rows) > 0
+        size = blueprint.work_size(learner, n_rows)
         # NaN shows up any read of scratch that was not written, and any write past its end.
-        work = np.full(size + 16, np.nan)
-        self.settings[layout.N_ARMS] = self.n_arms
-        self.learn(self.settings, self.state, work[:size], np.column_stack([X, arms, rewards]))
-        assert np.isnan(work[size:]).all()
+        work, rows = np.full(size + 16, np.nan), np.empty((n_rows, blueprint.row_size))
+        batch = np.array(X, order="C"), np.array(arms, np.intp), np.array(rewards, float)
+        for array in batch:
+            array.flags.writeable = False
+        learn = dense.batch_learner(blueprint.model, learner.learn)
+        learn(self.live.memory, work[:size], rows, *batch)
+        assert np.isnan(work[size:]).all() and not self.live.state[0]
 
     def remove(self, arm):
-        buffered.remove_arm(
-            self.state[: self.n_shared], self.arms, self.buffer_size, self.n_dims, arm
-        )
-        self.state = np.append(self.state[: self.n_shared], np.delete(self.arms, arm, axis=0))
-        self.n_arms -= 1
+        old = self.live
+        self.live = Live(dataclasses.replace(old.blueprint, n_arms=old.n_arms - 1), (0, 1))
+        self.live.take_over(old, arm)
 
     def error(self, means, precisions):
         """The largest error of a mean or a deviation, in any direction, in true deviations."""
@@ -298,8 +277,8 @@ def test_a_removed_arm_leaves_the_others_as_they_would_be(covariance):
 
 @pytest.mark.parametrize("buffer_size", [None, 50])
 def test_a_wide_diagonal_model_needs_no_square_matrix(buffer_size):
-    module = buffered if buffer_size else joint
-    assert sum(module.extra_sizes(2, 3000, False, buffer_size, 20)) < 3000**2 / 20
+    blueprint = Arms(2, 3000, "diagonal", buffer_size).live.blueprint
+    assert blueprint.state_size + blueprint.work_size(blueprint.learner(20), 20) < 3000**2 / 20
     feedback = traffic(5, 40, 2, 600)
     assert worst_error(feedback, 20, covariance="diagonal", buffer_size=buffer_size) < 0.01
 

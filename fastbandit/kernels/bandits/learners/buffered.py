@@ -9,15 +9,24 @@ refresh(ring, arm)              brings the posterior up to date, by a refit if i
 
 from collections.abc import Callable
 
-import numpy as np
-
 from fastbandit.kernels.bandits.fit import laplace
-from fastbandit.kernels.bandits.layout import BUFFER_SIZE, DISCOUNT, LAMBDA, Agent
-from fastbandit.kernels.bandits.learners import cubic, quadratic
+from fastbandit.kernels.bandits.layout import (
+    BUFFER_SIZE,
+    DISCOUNT,
+    FULL_COVARIANCE,
+    LAMBDA,
+    Agent,
+    arm_at,
+    arm_of,
+    has_intercept,
+    row_at,
+    row_size,
+)
+from fastbandit.kernels.bandits.learners import blocks, buffer_memory, cubic, quadratic
+from fastbandit.kernels.bandits.learners.base import Learner, Problem
 from fastbandit.kernels.bandits.learners.ring import (
     CHANGED,
     COUNT,
-    FIELDS,
     FILLED,
     NEWEST,
     NEXT,
@@ -26,138 +35,122 @@ from fastbandit.kernels.bandits.learners.ring import (
     Ring,
     fields_of,
     refit_size,
-    ring_size,
     slot_at,
-    slots_of,
 )
 from fastbandit.kernels.bandits.linalg.vectors import copy
-from fastbandit.kernels.bandits.step import Model, scale_rows
+from fastbandit.kernels.bandits.models import renewal, units
+from fastbandit.kernels.bandits.models.base import Model
 from fastbandit.kernels.jit import inline, routine
 from fastbandit.kernels.lanes import View
 
 
-def learner(n_dims: int) -> Callable:
-    """The step that puts a batch into the buffer, and updates the arms whose rows changed."""
-    return learn_narrow if n_dims <= laplace.NARROW else learn_wide
+def _scratch_size(problem: Problem) -> int:
+    n_dims = problem.n_dims
+    expansion = cubic.expansion_size(n_dims) if n_dims <= laplace.NARROW else 0
+    return refit_size(problem.buffer_size, n_dims, problem.full) + expansion
 
 
-def extra_sizes(
-    n_arms: int, n_dims: int, full: bool, buffer_size: int, n_rows: int
-) -> tuple[int, int, int]:
-    """The sizes of the shared block, of each arm's block past its posterior, and of scratch."""
-    scratch = refit_size(buffer_size, n_dims, full)
-    if n_dims > laplace.NARROW:
-        return quadratic.shared_size(buffer_size, n_dims), FIELDS, scratch
-    expansion = cubic.expansion_size(n_dims)
-    return ring_size(buffer_size, n_dims), expansion + FIELDS, scratch + expansion
-
-
-def cost(n_arms: int, n_dims: int, full: bool, buffer_size: int, n_rows: int) -> float:
-    """A rough count of operations for each row received."""
+def _cost(problem: Problem) -> float:
+    n_arms, n_dims, full, _, buffer_size, n_rows = problem
     n_fits = min(n_arms, 2 * n_rows)
     # The more rows an arm has, the longer its shortcut lasts.
     rows = min(buffer_size, 40 * n_dims) if n_dims <= laplace.WIDE else buffer_size
     return n_dims + (n_arms + laplace.update_cost(rows, n_dims, full) * n_fits / 2) / n_rows
 
 
-def remove_arm(shared: np.ndarray, arms: np.ndarray, size: int, n_dims: int, arm: int) -> None:
-    """Take `arm` out of `shared`, in place. Its rows go on ageing, but teach no arm."""
-    owners = slots_of(shared, size, n_dims)[: int(shared[FILLED]), n_dims]
-    owners[owners == arm] = REMOVED
-    owners[owners > arm] -= 1
-    _drop_shortcut(shared, fields_of(arms[arm]).copy(), size, n_dims)
-
-
-def is_consistent(shared: np.ndarray, arms: np.ndarray, size: int, n_dims: int) -> bool:
-    """Whether every count and index in a state from outside, arms × one arm's, is safe to use."""
-    slots, fields, filled = slots_of(shared, size, n_dims), arms[:, -FIELDS:], shared[FILLED]
-    places = np.concatenate([[shared[NEXT]], slots[:, n_dims + 2], fields[:, NEWEST]])
-    if not _whole(places, 0, size) or filled not in (shared[NEXT], size):
-        return False
-    owners, n_blocks = slots[: int(filled), n_dims], quadratic.n_blocks(size, n_dims)
-    if not _whole(owners, REMOVED, len(arms)):
-        return False
-    if n_dims > laplace.NARROW:
-        links = quadratic.links_of(shared, size, n_dims)
-        if not (_whole(fields[:, SHORTCUT], 0, n_blocks + 1) and _whole(links, 0, size)):
-            return False
-    counts = np.bincount(owners[owners != REMOVED].astype(np.intp), minlength=len(arms))
-    return np.array_equal(counts, fields[:, COUNT])
-
-
-def _whole(numbers: np.ndarray, start: float, stop: float) -> bool:
-    return bool(np.all((start <= numbers) & (numbers < stop) & (numbers == numbers.round())))
+@inline
+def learn_narrow(
+    model: Model, agent: Agent, rows: View, n_rows: int, clock: float, predicted: bool
+) -> None:
+    blocks.learn_between_renewals(_store_narrow, _renew, model, agent, rows, n_rows, clock)
 
 
 @inline
-def learn_narrow(model: Model, agent: Agent, rows: View, n_rows: int, predicted: bool) -> None:
-    scale_rows(_rescale, model, agent, rows, n_rows)
-    _learn(cubic.fade, cubic.note, cubic.refresh, agent, rows, n_rows)
+def learn_wide(
+    model: Model, agent: Agent, rows: View, n_rows: int, clock: float, predicted: bool
+) -> None:
+    blocks.learn_between_renewals(_store_wide, _renew, model, agent, rows, n_rows, clock)
 
 
 @inline
-def learn_wide(model: Model, agent: Agent, rows: View, n_rows: int, predicted: bool) -> None:
-    scale_rows(_rescale, model, agent, rows, n_rows)
-    _learn(quadratic.fade, quadratic.note, quadratic.refresh, agent, rows, n_rows)
+def _store_narrow(model: Model, agent: Agent, rows: View, n_rows: int) -> None:
+    _store(cubic.fade, cubic.note, cubic.refresh, agent, rows, n_rows)
 
 
 @inline
-def _rescale(model: Model, agent: Agent, j: int, ratio: float) -> None:
-    """Shrink a feature in every row, and leave the arms to be refitted."""
-    n_dims, shared, size = len(agent.x), agent.shared, int(agent.settings[BUFFER_SIZE])
-    for place in range(int(shared[FILLED])):
-        shared[ring_size(place, n_dims) + j] *= ratio
+def _store_wide(model: Model, agent: Agent, rows: View, n_rows: int) -> None:
+    _store(quadratic.fade, quadratic.note, quadratic.refresh, agent, rows, n_rows)
+
+
+@inline
+def _ring_of(agent: Agent) -> Ring:
+    settings = agent.settings
+    return Ring(
+        agent.shared,
+        int(settings[BUFFER_SIZE]),
+        len(agent.x),
+        settings[FULL_COVARIANCE] > 0.0,
+        settings[LAMBDA],
+        agent.units[units.PRIOR_INTERCEPT] if len(agent.units) else 0.0,
+        settings[DISCOUNT],
+        agent.fault,
+        agent.scratch,
+    )
+
+
+@routine
+def _renew(agent: Agent, centred: bool) -> None:
+    """Put the ring's rows in the new units, and leave each arm to be refitted from its mean."""
+    ring, n_dims = _ring_of(agent), len(agent.x)
+    for j in range(agent.n_features):
+        shift, ratio = units.change_of(agent.units, j)
+        for place in range(int(ring.shared[FILLED])):
+            slot_at(ring, place)[j] = (slot_at(ring, place)[j] - shift) * ratio
+        for index in range(agent.n_arms):
+            arm_at(agent, index)[n_dims - 1] += arm_at(agent, index)[j] * shift
+            arm_at(agent, index)[j] /= ratio
+    units.apply_changes(agent.units, agent.n_features)
+    if has_intercept(agent):
+        renewal.pool_intercepts(agent)
     for index in range(agent.n_arms):
-        fields = fields_of(_arm_at(agent, index))
-        _drop_shortcut(shared, fields, size, n_dims)
-        fields[CHANGED] = fields[COUNT]
+        fields = fields_of(arm_at(agent, index))
+        buffer_memory.drop_shortcut(ring.shared, fields, ring.size, n_dims)
+        fields[CHANGED] = 1.0
 
 
 @inline
-def _drop_shortcut(shared: View, fields: View, size: int, n_dims: int) -> None:
-    if n_dims > laplace.NARROW and fields[SHORTCUT]:
-        quadratic.give_back(shared, size, n_dims, int(fields[SHORTCUT]))
-    fields[SHORTCUT] = 0.0
-
-
-@inline
-def _learn(
+def _store(
     fade: Callable, note: Callable, refresh: Callable, agent: Agent, rows: View, n_rows: int
 ) -> None:
-    settings, shared, n_dims = agent.settings, agent.shared, len(agent.x)
-    size, discount, full = int(settings[BUFFER_SIZE]), settings[DISCOUNT], agent.memo_size > 0
-    ring = Ring(shared, size, n_dims, full, settings[LAMBDA], discount, agent.scratch)
+    """Put standardised rows in the ring, and update the arms that gained or lost any."""
+    ring = _ring_of(agent)
+    shared, size, n_dims = ring.shared, ring.size, ring.n_dims
     n_new = min(n_rows, size)
-    if discount < 1.0:
-        kept = laplace.weight_at(discount, n_new)
+    if ring.discount < 1.0:
+        kept = laplace.weight_at(ring.discount, n_new)
         for index in range(agent.n_arms):
-            fields = fields_of(_arm_at(agent, index))
-            fields[CHANGED] = fields[COUNT]
+            fields = fields_of(arm_at(agent, index))
+            fields[CHANGED] += fields[COUNT]
             if fields[SHORTCUT]:
-                fade(ring, _arm_at(agent, index), kept)
+                fade(ring, arm_at(agent, index), kept)
 
     for age in range(n_new - 1, -1, -1):
         place = int(shared[NEXT])
         slot = slot_at(ring, place)
         if shared[FILLED] < size:
             shared[FILLED] += 1.0
-        elif slot[n_dims] != REMOVED:
-            _count(note, ring, _arm_at(agent, int(slot[n_dims])), place, age + size)
-        copy(slot[: n_dims + 2], rows[(n_rows - 1 - age) * (n_dims + 2) :])
-        arm = _arm_at(agent, int(slot[n_dims]))
+        elif arm_of(slot, n_dims) != REMOVED:
+            _count(note, ring, arm_at(agent, int(arm_of(slot, n_dims))), place, age + size)
+        copy(slot[: row_size(n_dims)], row_at(rows, n_rows - 1 - age, n_dims))
+        arm = arm_at(agent, int(arm_of(slot, n_dims)))
         _count(note, ring, arm, place, age)
-        slot[n_dims + 2], fields_of(arm)[NEWEST] = fields_of(arm)[NEWEST], place
+        slot[row_size(n_dims)], fields_of(arm)[NEWEST] = fields_of(arm)[NEWEST], place
         shared[NEXT] = place + 1 if place + 1 < size else 0
 
     for index in range(agent.n_arms):
-        if fields_of(_arm_at(agent, index))[CHANGED]:
-            fields_of(_arm_at(agent, index))[CHANGED] = 0.0
-            refresh(ring, _arm_at(agent, index))
-
-
-@inline
-def _arm_at(agent: Agent, index: int) -> View:
-    return agent.arms[index * agent.arm_size : (index + 1) * agent.arm_size]
+        if fields_of(arm_at(agent, index))[CHANGED]:
+            fields_of(arm_at(agent, index))[CHANGED] = 0.0
+            refresh(ring, arm_at(agent, index))
 
 
 @routine
@@ -168,3 +161,15 @@ def _count(note: Callable, ring: Ring, arm: View, place: int, age: int) -> None:
     fields[CHANGED] = 1.0
     if fields[SHORTCUT]:
         note(ring, arm, place, sign * laplace.weight_at(ring.discount, age))
+
+
+NARROW_BUFFER = Learner(
+    learn_narrow,
+    lambda problem: problem.n_dims <= laplace.NARROW,
+    _scratch_size,
+    _cost,
+    order="joint",
+    one_lane=True,
+    memory=buffer_memory.MEMORY,
+)
+WIDE_BUFFER = NARROW_BUFFER._replace(learn=learn_wide, suits=lambda problem: True)

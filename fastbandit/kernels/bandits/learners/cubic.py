@@ -7,9 +7,8 @@ its mode within about s²·eˢ/6 of the distance moved, in posterior deviations.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from fastbandit.kernels.bandits.fit.newton import factor_hessian
+from fastbandit.kernels.bandits.layout import reward_of
 from fastbandit.kernels.bandits.learners.ring import (
     FIELDS,
     MEAN_ERROR,
@@ -56,11 +55,6 @@ def expansion_size(n_dims: int) -> int:
     return _BOUNDS + n_dims * (n_dims + 3) + (n_dims + 1) * n_dims * (n_dims + 1) // 2
 
 
-def widened(arms: np.ndarray, n_kept: int) -> np.ndarray:
-    """Arms whose expansions, after `n_kept` numbers, lack the last bound."""
-    return np.insert(arms, n_kept + _LONGEST, _UNKNOWN, axis=1)
-
-
 @inline
 def _expansion_of(arm: View, n_dims: int) -> _Expansion:
     memory = arm[len(arm) - FIELDS - expansion_size(n_dims) : len(arm) - FIELDS]
@@ -76,7 +70,9 @@ def fade(ring: Ring, arm: View, kept: float) -> None:
 @inline
 def note(ring: Ring, arm: View, place: int, weight: float) -> None:
     slot, n_dims = slot_at(ring, place), ring.n_dims
-    _count_row(_expansion_of(arm, n_dims), slot[:n_dims], slot[n_dims + 1], weight, ring.scratch)
+    _count_row(
+        _expansion_of(arm, n_dims), slot[:n_dims], reward_of(slot, n_dims), weight, ring.scratch
+    )
 
 
 @routine
@@ -87,7 +83,7 @@ def refresh(ring: Ring, arm: View) -> None:
         posterior = open_normal(ring.scratch, n_dims, True)
         copy(posterior.mean, arm)
         scratch = ring.scratch[normal_size(n_dims, True) :]
-        if _minimise(_expansion_of(arm, n_dims), ring.lambda_, posterior, full, scratch):
+        if _minimise(ring, _expansion_of(arm, n_dims), posterior, scratch):
             write_arm(posterior, arm, full)
             fields[SHORTCUT] += 1.0
             return
@@ -156,13 +152,11 @@ def _count_row(expansion: _Expansion, x: View, reward: float, weight: float, scr
 
 
 @inline
-def _minimise(
-    expansion: _Expansion, lambda_: float, out: Normal, full: bool, scratch: View
-) -> bool:
+def _minimise(ring: Ring, expansion: _Expansion, out: Normal, scratch: View) -> bool:
     """Move `out` from the mean it holds to the cubic's posterior. Says whether that will do."""
     bounds, anchor, sums = expansion
     mean, pivots, upper = out
-    n = len(mean)
+    n, lambda_, full = len(mean), ring.lambda_, ring.full
     n_pairs = n * (n + 1) // 2
     shift, step, image, diagonal = (
         scratch[:n],
@@ -177,6 +171,7 @@ def _minimise(
             shift[k] = mean[k] - anchor.mean[k]
             step[k] = fma(lambda_, mean[k], sums[k])
             add(change, shift[k], hessian[(k + 1) * n_pairs :])
+        step[n - 1] -= lambda_ * ring.prior_intercept
         pair = 0
         for i in range(n):
             diagonal[i] = upper[i * n + i] = hessian[pair] + change[pair] + lambda_

@@ -1,80 +1,84 @@
-"""Learn a batch of feedback as one Laplace update for each arm."""
-
-from collections.abc import Callable
+"""Learn a batch as one Laplace update for each arm: Chapelle and Li's Algorithm 3."""
 
 from fastbandit.kernels.bandits.fit import laplace
-from fastbandit.kernels.bandits.layout import DISCOUNT, LAMBDA, RULE_SETTINGS, Agent
+from fastbandit.kernels.bandits.layout import (
+    DISCOUNT,
+    FIT_UNFINISHED,
+    FULL_COVARIANCE,
+    RULE_SETTINGS,
+    Agent,
+    arm_at,
+    has_intercept,
+    reward_of,
+    row_at,
+    row_size,
+)
+from fastbandit.kernels.bandits.learners.base import Learner, Problem
+from fastbandit.kernels.bandits.learners.blocks import forget_rounds, group_by_arm, rows_of_arm
 from fastbandit.kernels.bandits.linalg.precision import (
     normal_size,
     open_normal,
     read_arm,
     write_arm,
 )
-from fastbandit.kernels.bandits.linalg.vectors import copy, fill
-from fastbandit.kernels.bandits.step import Model, rescale_arms, scale_rows
+from fastbandit.kernels.bandits.linalg.vectors import copy
+from fastbandit.kernels.bandits.models import units
+from fastbandit.kernels.bandits.models.base import Model
 from fastbandit.kernels.jit import inline, routine
 from fastbandit.kernels.lanes import View
 
 _TOLERANCE = 1e-6
-_LEAST_KEPT = 1e-40  # as good as 0, and a model may divide by it
 
 
-def extra_sizes(
-    n_arms: int, n_dims: int, full: bool, buffer_size: int | None, n_rows: int
-) -> tuple[int, int, int]:
-    """The sizes of the shared block, of each arm's block past its posterior, and of scratch."""
+def _scratch_size(problem: Problem) -> int:
+    n_dims, full, n_rows = problem.n_dims, problem.full, problem.n_rows
     fitting = normal_size(n_dims, full) + laplace.batch_size(n_rows, n_dims, full)
-    return 0, 0, 2 * n_arms + n_rows + max(fitting, RULE_SETTINGS)
+    return problem.n_arms + n_rows + max(fitting, RULE_SETTINGS)
 
 
-def cost(n_arms: int, n_dims: int, full: bool, buffer_size: int | None, n_rows: int) -> float:
-    """A rough count of operations for each row received."""
-    n_fits = min(n_arms, n_rows)
-    return (n_arms + n_fits * laplace.update_cost(n_rows / n_fits, n_dims, full)) / n_rows
-
-
-@inline
-def forget_rounds(forget: Callable, agent: Agent, n_rounds: int, settings: View) -> None:
-    """Discount every arm by so many rounds at once. `settings` is scratch."""
-    if agent.settings[DISCOUNT] < 1.0:
-        settings[LAMBDA] = agent.settings[LAMBDA]
-        settings[DISCOUNT] = max(laplace.weight_at(agent.settings[DISCOUNT], n_rounds), _LEAST_KEPT)
-        for arm in range(agent.n_arms):
-            forget(agent.arms[arm * agent.arm_size :], len(agent.x), agent.memos, settings)
+def _cost(problem: Problem) -> float:
+    n_fits = min(problem.n_arms, problem.n_rows)
+    one_fit = laplace.update_cost(problem.n_rows / n_fits, problem.n_dims, problem.full)
+    return (problem.n_arms + n_fits * one_fit) / problem.n_rows
 
 
 @inline
-def learn_jointly(model: Model, agent: Agent, rows: View, n_rows: int, predicted: bool) -> None:
+def learn_jointly(
+    model: Model, agent: Agent, rows: View, n_rows: int, clock: float, predicted: bool
+) -> None:
     """With a discount γ, old evidence counts γ^n_rows and row i counts γ^(n_rows − 1 − i)."""
-    scale_rows(rescale_arms, model, agent, rows, n_rows)
     n_arms, n_dims, discount = agent.n_arms, len(agent.x), agent.settings[DISCOUNT]
-    counts, newest = agent.scratch[:n_arms], agent.scratch[n_arms : 2 * n_arms]
-    earlier, memory = agent.scratch[2 * n_arms :], agent.scratch[2 * n_arms + n_rows :]
-    forget_rounds(model.forget, agent, n_rows, memory)
-
-    # Chain each arm's rows, from the newest back.
-    fill(agent.scratch[: 2 * n_arms], 0.0)
     for index in range(n_rows):
-        arm = int(rows[index * (n_dims + 2) + n_dims])
-        earlier[index], newest[arm] = newest[arm], index
-        counts[arm] += 1.0
+        if units.observe(agent, row_at(rows, index, n_dims), clock + index):
+            model.renew(agent, has_intercept(agent))
+    for index in range(n_rows):
+        row = row_at(rows, index, n_dims)
+        units.standardise(agent.units, row, agent.n_features, row[:n_dims])
+    ends, order = agent.scratch[:n_arms], agent.scratch[n_arms : n_arms + n_rows]
+    memory, full = agent.scratch[n_arms + n_rows :], agent.settings[FULL_COVARIANCE] > 0.0
+    forget_rounds(model, agent, n_rows, memory)
+    group_by_arm(rows[n_dims:], row_size(n_dims), ends, order)
 
     for arm in range(n_arms):
-        state, count, index = agent.arms[arm * agent.arm_size :], int(counts[arm]), int(newest[arm])
-        if count == 1:
-            # One row's mode is a root in one dimension. A weight acts as a wider prior.
+        state, own = arm_at(agent, arm), rows_of_arm(ends, order, arm)
+        if len(own) > 1:
+            status = _fit_arm(state, n_dims, full, rows, n_rows, own, discount, memory)
+            if status != laplace.REACHED:
+                agent.fault[0] = FIT_UNFINISHED
+            if status != laplace.NOT_FINITE:
+                continue
+        # One row's mode is a root in one dimension, which is always found. So it also serves rows
+        # whose joint fit overflowed. A row's weight acts as a wider prior.
+        for place in range(len(own)):
+            index = int(own[place])
             row, weight = (
-                rows[index * (n_dims + 2) :],
+                row_at(rows, index, n_dims),
                 laplace.weight_at(discount, n_rows - 1 - index),
             )
             mean, variance = model.predict(state, row[:n_dims], agent.memos)
-            reward = row[n_dims + 1]
+            reward = reward_of(row, n_dims)
             slope, curvature = model.evidence(mean, variance * weight, reward, agent.settings)
             model.absorb(state, row[:n_dims], agent.memos, slope * weight, curvature * weight)
-        elif count > 1:
-            full = agent.memo_size > 0
-            batch = rows[: n_rows * (n_dims + 2)]
-            _fit_arm(state, n_dims, full, batch, earlier, index, count, discount, memory)
 
 
 @routine
@@ -83,23 +87,31 @@ def _fit_arm(
     n_dims: int,
     full: bool,
     rows: View,
-    earlier: View,
-    index: int,
-    count: int,
+    n_rows: int,
+    own: View,
     discount: float,
     memory: View,
-) -> None:
-    last = len(rows) // (n_dims + 2) - 1
-    prior = open_normal(memory, n_dims, full)
+) -> int:
+    """Update `arm` by the rows whose indices are in `own`, unless the status is NOT_FINITE."""
+    prior, count = open_normal(memory, n_dims, full), len(own)
     read_arm(prior, arm)
     X, work = laplace.open_batch(memory[normal_size(n_dims, full) :], count, n_dims, full)
     for place in range(count):
-        row = rows[index * (n_dims + 2) :]
-        laplace.put_row(
-            X, work, place, row, row[n_dims + 1], laplace.weight_at(discount, last - index)
-        )
-        index = int(earlier[index])
+        index = int(own[count - 1 - place])
+        row, weight = row_at(rows, index, n_dims), laplace.weight_at(discount, n_rows - 1 - index)
+        laplace.put_row(X, work, place, row, reward_of(row, n_dims), weight)
     copy(work.posterior.mean, prior.mean)
-    passes = laplace.patience(count, n_dims, full)
-    if laplace.update(X, prior, work, _TOLERANCE, passes) != laplace.NOT_FINITE:
+    status = laplace.update(X, prior, work, _TOLERANCE, laplace.patience(count, n_dims, full))
+    if status != laplace.NOT_FINITE:
         write_arm(work.posterior, arm, full)
+    return status
+
+
+JOINT = Learner(
+    learn_jointly,
+    lambda problem: problem.n_rows > 1,
+    _scratch_size,
+    _cost,
+    order="joint",
+    one_lane=True,
+)

@@ -17,6 +17,7 @@ import numpy as np
 
 from fastbandit.kernels.bandits.fit import laplace
 from fastbandit.kernels.bandits.fit.newton import Work, open_work, work_size
+from fastbandit.kernels.bandits.layout import reward_of
 from fastbandit.kernels.bandits.learners.ring import (
     COUNT,
     MEAN_ERROR,
@@ -24,6 +25,8 @@ from fastbandit.kernels.bandits.learners.ring import (
     SHORTCUT,
     WAIT,
     Ring,
+    are_indices,
+    earlier_slot,
     fields_of,
     open_refit,
     refit,
@@ -105,8 +108,10 @@ def shared_size(n_slots: int, n_dims: int) -> int:
     return _block_start(n_slots, n_dims, count + 1) if count else ring_size(n_slots, n_dims)
 
 
-def links_of(shared: np.ndarray, n_slots: int, n_dims: int) -> np.ndarray:
-    return shared[ring_size(n_slots, n_dims) + n_slots :][:n_slots]
+def is_safe(shared: np.ndarray, numbers: np.ndarray, n_slots: int, n_dims: int) -> bool:
+    """Whether the links in a state from a file, and its arms' block `numbers`, are in range."""
+    links = shared[ring_size(n_slots, n_dims) + n_slots :][:n_slots]
+    return are_indices(links, 0, n_slots) and are_indices(numbers, 0, n_blocks(n_slots, n_dims) + 1)
 
 
 @inline
@@ -145,7 +150,7 @@ def note(ring: Ring, arm: View, place: int, weight: float) -> None:
     if block.fields[_ROWS_LEFT] < 0.0:
         return
     x = slot_at(ring, place)
-    slope, curvature = slope_and_curvature(dot(block.anchor.mean, x), x[n + 1])
+    slope, curvature = slope_and_curvature(dot(block.anchor.mean, x), reward_of(x, n))
     add(block.gradient, -weight * slope, x)
     add_squares(block.diagonal, weight * curvature, x)
     if weight >= 0.0:  # a row that a discount has wiped out must still be linked
@@ -192,7 +197,7 @@ def _start(ring: Ring, arm: View, block: _Block) -> bool:
     fields[_LEVERAGE], fields[_LONGEST], fields[_INFLATION] = 0.0, 0.0, 1.0
     for _ in range(count):
         slot = slot_at(ring, place)
-        _counted(ring)[place], _links(ring)[place] = 0.0, slot[n + 2]
+        _counted(ring)[place], _links(ring)[place] = 0.0, earlier_slot(slot, n)
         fields[_LONGEST] = max(fields[_LONGEST], dot(slot[:n], slot))
         place = int(_links(ring)[place])
     fill(block.sums, 0.0)
@@ -250,7 +255,7 @@ def _pass_over(ring: Ring, arm: View, block: _Block) -> None:
             for j in range(0, width + WIDTH, WIDTH):
                 prefetch(slot_at(ring, soon), j)
             slot, places[row] = slot_at(ring, place), place
-            work.scores[row], work.rewards[row] = dot(work.posterior.mean, slot), slot[n + 1]
+            work.scores[row], work.rewards[row] = dot(work.posterior.mean, slot), reward_of(slot, n)
             work.weights[row] = weight_of(ring, place)
             place, soon = int(links[place]), int(links[soon])
         _sum_rows(ring, work, n_rows)
@@ -327,6 +332,7 @@ def _minimise(ring: Ring, arm: View, block: _Block) -> bool:
             return False
         copy(uphill, block.gradient)
         add(uphill, ring.lambda_, anchor.mean)
+        uphill[n - 1] -= ring.lambda_ * ring.prior_intercept
         copy(step, uphill)
         solve(out, step)
         copy(out.mean, anchor.mean)

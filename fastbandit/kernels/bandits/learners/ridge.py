@@ -1,84 +1,118 @@
-"""A large batch for the full linear model, as one solve for each arm.
+"""Learn a large batch for the full linear model as one least-squares solve for each arm.
 
-The posterior is the one that its rows give in turn, in a fraction of the time.
+The posterior is the one that the rows give in turn, in a fraction of the time.
 """
-
-import numpy as np
 
 from fastbandit.kernels.bandits.fit import laplace
 from fastbandit.kernels.bandits.fit.newton import factor_hessian
-from fastbandit.kernels.bandits.layout import DISCOUNT, RULE_SETTINGS
-from fastbandit.kernels.bandits.learners.joint import forget_rounds
+from fastbandit.kernels.bandits.layout import (
+    DISCOUNT,
+    RULE_SETTINGS,
+    Agent,
+    arm_at,
+    reward_of,
+    row_at,
+    row_size,
+)
+from fastbandit.kernels.bandits.learners import blocks
+from fastbandit.kernels.bandits.learners.base import Learner, Problem
 from fastbandit.kernels.bandits.linalg.precision import (
+    Normal,
     normal_size,
     open_normal,
     read_arm,
     solve,
     write_arm,
 )
-from fastbandit.kernels.bandits.linalg.vectors import add, copy, fill
-from fastbandit.kernels.bandits.live.dense import CLOCK, WORK, agent_in, part_of
-from fastbandit.kernels.bandits.models import full
-from fastbandit.kernels.jit import kernel
-from fastbandit.kernels.lanes import flat, prefetch
-
-_AHEAD = 12  # rows; an arm's lie too far apart for the processor to foresee
+from fastbandit.kernels.bandits.linalg.vectors import add, copy, dot, fill
+from fastbandit.kernels.bandits.models import noise
+from fastbandit.kernels.bandits.models.base import Model
+from fastbandit.kernels.jit import inline, routine
+from fastbandit.kernels.lanes import View
 
 
-def scratch_size(n_rows: int, n_dims: int) -> tuple[int, int]:
-    """The size of `scratch`, and the `piece`: how many rows to solve at a time."""
-    # Within the cache, but worth their factors; columns a power of two apart would collide in it.
-    piece = min(max(512, 16 * n_dims) + 8, n_rows)
-    return RULE_SETTINGS + normal_size(n_dims, True) + laplace.batch_size(
-        piece, n_dims, True
-    ), piece
+@inline
+def _piece(n_dims: int) -> int:
+    """How many of an arm's rows to solve at a time: within the cache, but worth their factors."""
+    return max(512, 16 * n_dims) + 8  # columns a power of two apart would collide in the cache
 
 
-@kernel
-def learn_rows(
-    memory: np.ndarray,
-    scratch: np.ndarray,
-    piece: int,
-    contexts: np.ndarray,
-    rewards: np.ndarray,
-    order: np.ndarray,
-    counts: np.ndarray,
+def _suits(problem: Problem) -> bool:
+    # A solve costs as much as some n_dims rows for each arm, and so does discounting a round.
+    fewest = 2 * problem.n_dims * problem.n_arms if problem.discount == 1 else 0
+    return problem.full and problem.n_rows >= max(fewest, 64)
+
+
+def _most_rows(problem: Problem) -> int:
+    return min(problem.n_rows, 3 * _piece(problem.n_dims) * problem.n_arms // 4)
+
+
+def _scratch_size(problem: Problem) -> int:
+    n_dims, n_rows = problem.n_dims, _most_rows(problem)
+    solving = laplace.batch_size(min(_piece(n_dims), n_rows), n_dims, True)
+    return problem.n_arms + n_rows + RULE_SETTINGS + normal_size(n_dims, True) + solving
+
+
+@inline
+def learn_by_solving(
+    model: Model, agent: Agent, rows: View, n_rows: int, clock: float, predicted: bool
 ) -> None:
-    """`order` lists the rows arm by arm, and `counts` says how many each arm has."""
-    agent, spare = agent_in(memory, part_of(memory, WORK)), flat(scratch, 1)
-    n_rows, n_dims, discount = len(order), len(agent.x), agent.settings[DISCOUNT]
-    prior = open_normal(spare[RULE_SETTINGS:], n_dims, True)
-    room = spare[RULE_SETTINGS + normal_size(n_dims, True) :]
-    forget_rounds(full.forget, agent, n_rows, spare)
-    stop = 0
-    for index in range(agent.n_arms):
-        arm = agent.arms[index * agent.arm_size :]
-        start, stop = stop, stop + counts[index]
-        if start == stop:
+    blocks.learn_between_renewals(_learn_block, model.renew, model, agent, rows, n_rows, clock)
+
+
+@inline
+def _learn_block(model: Model, agent: Agent, rows: View, n_rows: int) -> None:
+    n_arms, n_dims, discount = agent.n_arms, len(agent.x), agent.settings[DISCOUNT]
+    ends, order = agent.scratch[:n_arms], agent.scratch[n_arms : n_arms + n_rows]
+    memory = agent.scratch[n_arms + n_rows :]
+    blocks.forget_rounds(model, agent, n_rows, memory)
+    blocks.group_by_arm(rows[n_dims:], row_size(n_dims), ends, order)
+    normal, room = open_normal(memory, n_dims, True), memory[normal_size(n_dims, True) :]
+    for index in range(n_arms):
+        arm, own = arm_at(agent, index), blocks.rows_of_arm(ends, order, index)
+        if not len(own):
             continue
-        read_arm(prior, arm)
-        for first in range(start, stop, piece):
-            X, work = laplace.open_batch(room, min(piece, stop - first), n_dims, True)
-            for place in range(X.n_rows):
-                row, soon = order[first + place], order[min(first + place + _AHEAD, n_rows - 1)]
-                prefetch(flat(contexts, 1), soon * agent.n_features)
-                prefetch(flat(contexts, 1), (soon + 1) * agent.n_features - 1)
-                prefetch(flat(rewards, 1), soon)
-                for j in range(agent.n_features):
-                    X.values[j * X.height + place] = contexts[row, j]
-                work.rewards[place] = rewards[row]
-                work.weights[place] = laplace.weight_at(discount, n_rows - 1 - row)
-            fill(X.values[agent.n_features * X.height :], 1.0)
-            X.multiply(X, prior.mean, 0, X.height, work.scores)
-            for place in range(X.height):
-                miss = work.rewards[place] - work.scores[place]
-                work.residuals[place] = work.weights[place] * miss
-            fill(work.step, 0.0)
-            X.project(X, work.residuals, 0, X.height, work.step, False)
-            factor_hessian(X, prior, work.weights, work.posterior, work.image)
-            solve(work.posterior, work.step)
-            add(prior.mean, 1.0, work.step)
-            copy(prior.pivots, work.posterior.pivots)
-            copy(prior.upper, work.posterior.upper)
-        write_arm(prior, arm, True)
-    memory[CLOCK] += n_rows
+        read_arm(normal, arm)
+        for first in range(0, len(own), _piece(n_dims)):
+            piece = own[first : min(first + _piece(n_dims), len(own))]
+            squares, count = _solve(normal, rows, n_rows, piece, discount, room)
+            if len(agent.units):  # a linear model learns its units and its noise together
+                noise.add(arm, squares, count)
+        write_arm(normal, arm, True)
+
+
+@routine
+def _solve(
+    normal: Normal, rows: View, n_rows: int, own: View, discount: float, memory: View
+) -> tuple[float, float]:
+    """Update `normal` by the rows whose indices are in `own`.
+
+    With residuals e from the old mean and weights W, Q ← Q + XᵀWX and m ← m + Q⁻¹XᵀWe. Gives what
+    the rows add to the minimum of the loss, eᵀWe − (XᵀWe)ᵀQ⁻¹(XᵀWe), and their total weight.
+    """
+    n_dims = len(normal.mean)
+    X, work = laplace.open_batch(memory, len(own), n_dims, True)
+    count = 0.0
+    for place in range(len(own)):
+        index = int(own[place])
+        row, weight = row_at(rows, index, n_dims), laplace.weight_at(discount, n_rows - 1 - index)
+        laplace.put_row(X, work, place, row, reward_of(row, n_dims), weight)
+        count += weight
+    X.multiply(X, normal.mean, 0, X.height, work.scores)
+    for place in range(X.height):
+        work.moves[place] = miss = work.rewards[place] - work.scores[place]
+        work.residuals[place] = work.weights[place] * miss
+    fill(work.downhill, 0.0)
+    X.project(X, work.residuals, 0, X.height, work.downhill, False)
+    factor_hessian(X, normal, work.weights, work.posterior, work.image)
+    copy(work.step, work.downhill)
+    solve(work.posterior, work.step)
+    add(normal.mean, 1.0, work.step)
+    copy(normal.pivots, work.posterior.pivots)
+    copy(normal.upper, work.posterior.upper)
+    return max(dot(work.moves, work.residuals) - dot(work.step, work.downhill), 0.0), count
+
+
+RIDGE = Learner(
+    learn_by_solving, _suits, _scratch_size, most_rows=_most_rows, one_lane=True, live_only=True
+)

@@ -1,6 +1,6 @@
 """The ring of the latest rewards of all arms, and an arm's plain refit from its rows there.
 
-shared  the next slot | slots filled | per slot: features, arm, reward, that arm's slot before | …
+shared  the next slot | slots filled | per slot: a row of feedback, and its arm's slot before | …
 arm     the posterior | … | the fields below
 
 What is left out belongs to the shortcut that spares most refits: `cubic` or `quadratic`.
@@ -12,6 +12,7 @@ import numpy as np
 
 from fastbandit.kernels.bandits.fit import laplace
 from fastbandit.kernels.bandits.fit.newton import Work
+from fastbandit.kernels.bandits.layout import FIT_UNFINISHED, reward_of, row_size
 from fastbandit.kernels.bandits.linalg.matrices import Columns
 from fastbandit.kernels.bandits.linalg.precision import Normal, normal_size, open_normal, write_arm
 from fastbandit.kernels.bandits.linalg.vectors import copy, dot, fill
@@ -20,9 +21,9 @@ from fastbandit.kernels.lanes import View
 
 NEXT, FILLED, _HEADER = range(3)
 (
-    COUNT,
-    NEWEST,
-    CHANGED,
+    COUNT,  # of the arm's rows in the ring
+    NEWEST,  # the slot of the latest
+    CHANGED,  # whether its posterior is out of date
     SHORTCUT,  # 0 while the arm has none; otherwise the shortcut's own number
     WAIT,  # refits to go until a shortcut is tried again
     FIELDS,
@@ -38,22 +39,34 @@ class Ring(NamedTuple):
     n_dims: int
     full: bool
     lambda_: float
+    prior_intercept: float  # the prior's mean for the last weight
     discount: float
+    fault: View
     scratch: View
 
 
 @inline
 def ring_size(n_slots: int, n_dims: int) -> int:
-    return _HEADER + n_slots * (n_dims + 3)
+    return _HEADER + n_slots * (row_size(n_dims) + 1)
 
 
 def slots_of(shared: np.ndarray, n_slots: int, n_dims: int) -> np.ndarray:
     return shared[_HEADER : ring_size(n_slots, n_dims)].reshape(n_slots, -1)
 
 
+def are_indices(numbers: np.ndarray, start: float, stop: float) -> bool:
+    return bool(np.all((start <= numbers) & (numbers < stop) & (numbers == numbers.round())))
+
+
 @inline
 def slot_at(ring: Ring, place: int) -> View:
     return ring.shared[ring_size(place, ring.n_dims) :]
+
+
+@inline
+def earlier_slot(slot: View, n_dims: int) -> int:
+    """The place of the same arm's row before this one."""
+    return int(slot[row_size(n_dims)])
 
 
 @inline
@@ -87,13 +100,14 @@ def refit(ring: Ring, arm: View, prior: Normal, X: Columns, work: Work) -> bool:
     count, place = int(fields[COUNT]), int(fields[NEWEST])
     fill(ring.scratch[: normal_size(n_dims, full)], 0.0)
     fill(prior.pivots, ring.lambda_)
+    prior.mean[n_dims - 1] = ring.prior_intercept
     if count == 0:
         write_arm(prior, arm, full)
         return False
     for index in range(count):
         slot = slot_at(ring, place)
-        laplace.put_row(X, work, index, slot, slot[n_dims + 1], weight_of(ring, place))
-        place = int(slot[n_dims + 2])
+        laplace.put_row(X, work, index, slot, reward_of(slot, n_dims), weight_of(ring, place))
+        place = earlier_slot(slot, n_dims)
     copy(work.posterior.mean, arm)
     passes, tolerance = laplace.patience(count, n_dims, full), _TOLERANCE
     # Conjugate gradients can understate their error by a weight's precision over the prior's, along
@@ -102,7 +116,10 @@ def refit(ring: Ring, arm: View, prior: Normal, X: Columns, work: Work) -> bool:
         column = X.values[j * X.height : (j + 1) * X.height]
         most_precision = ring.lambda_ + 0.25 * dot(column, column)
         tolerance = min(tolerance, max(0.01 * ring.lambda_ / most_precision, 1e-9))
-    if laplace.update(X, prior, work, tolerance, passes) == laplace.NOT_FINITE:
+    status = laplace.update(X, prior, work, tolerance, passes)
+    if status != laplace.REACHED:
+        ring.fault[0] = FIT_UNFINISHED
+    if status == laplace.NOT_FINITE:  # the rows stay in the ring, for the next refit
         return False
     write_arm(work.posterior, arm, full)
     fields[WAIT] = max(fields[WAIT] - 1.0, 0.0)

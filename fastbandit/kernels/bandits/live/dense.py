@@ -14,10 +14,11 @@ import numba
 import numpy as np
 
 from fastbandit.kernels.bandits.direct import any_array, undispatched
-from fastbandit.kernels.bandits.layout import Agent, open_agent
+from fastbandit.kernels.bandits.layout import Agent, arm_at, open_agent, row_at, set_outcome
 from fastbandit.kernels.bandits.models import units
+from fastbandit.kernels.bandits.models.base import Model
 from fastbandit.kernels.bandits.rules.base import Rule
-from fastbandit.kernels.bandits.step import Model, choose
+from fastbandit.kernels.bandits.step import choose
 from fastbandit.kernels.jit import inline, kernel, specialised
 from fastbandit.kernels.lanes import View, flat, lanes_of, like
 from fastbandit.kernels.random import Stream, bits, normal
@@ -25,7 +26,7 @@ from fastbandit.kernels.random import Stream, bits, normal
 CLOCK, LOWEST_REWARD, HIGHEST_REWARD, LARGEST_FEATURE, ROW, OFFER, WORK, STATE, WORDS = range(9)
 SETTINGS = WORDS + 2
 LANES = 8
-REFUSED = -1
+REFUSED = -1  # in place of an arm; a lower number is minus the code of a rule's fault
 
 
 class Forecast(NamedTuple):
@@ -57,7 +58,7 @@ def part_of(memory: np.ndarray, field: int) -> View:
 def offered_arm(agent: Agent, offer: View, n_offered: int, slot: int) -> View:
     """The state of an arm on offer. The offer is read only if it leaves some arm out."""
     arm = int(offer[slot]) if n_offered < agent.n_arms else slot
-    return agent.arms[arm * agent.arm_size :]
+    return arm_at(agent, arm)
 
 
 @inline
@@ -84,63 +85,78 @@ def _forecast(memory: np.ndarray, predictions: View) -> Any:
     return Forecast(settings_in(memory), means, variances, predictions[2 * size :])
 
 
-def _for_one_row(compiled: Any, *argument_types: Any) -> Callable:
-    # Handing the GIL to another thread, and waiting to get it back, takes longer than a row does.
-    getattr(compiled, "targetoptions", {})["nogil"] = False
-    return undispatched(compiled, any_array(1), *argument_types)
+def _for_one_row(function: Callable, parts: tuple, *argument_types: Any) -> Callable:
+    return undispatched(specialised(function, *parts, nogil=False), any_array(1), *argument_types)
 
 
 @functools.cache
-def row_chooser(predict: Callable, rule: Rule) -> Callable:
+def row_chooser(predict: Callable, rule: Rule, checked: bool) -> Callable:
     score, chances, level = rule
 
     def choose_for_row(memory: np.ndarray, context: np.ndarray, n_offered: int) -> int:
-        """The place on offer of the arm for a context, or REFUSED."""
+        """The place on offer of the arm for a context. A negative result has drawn nothing."""
         agent, row = agent_in(memory, part_of(memory, WORK)), part_of(memory, ROW)
         if not _take_context(memory, agent, context):
             return REFUSED
-        units.apply(agent.scales, row, agent.n_features, agent.x)
+        units.standardise(agent.units, row, agent.n_features, agent.x)
         for slot in range(n_offered):
             arm = offered_arm(agent, part_of(memory, OFFER), n_offered, slot)
             agent.means[slot], agent.variances[slot] = predict(arm, agent.x, agent.memos)
-        rule = Rule(score, chances, level)
-        return int(choose(rule, agent, n_offered, memory[CLOCK], _stream_in(memory)))
+        rule, words = Rule(score, chances, level), (memory[WORDS], memory[WORDS + 1])
+        place = int(choose(rule, agent, n_offered, memory[CLOCK], _stream_in(memory), checked))
+        if checked and place < 0:
+            memory[WORDS], memory[WORDS + 1] = words
+        return place
 
-    return _for_one_row(specialised(choose_for_row, predict, *rule), numba.intp)
+    return _for_one_row(choose_for_row, (predict, *rule, checked), numba.intp)
 
 
 @functools.cache
-def row_learner(model: Model, learn_batch: Callable) -> Callable:
-    predict, evidence, absorb, forget, rescale, observe = model
+def row_learner(model: Model, learn: Callable) -> Callable:
+    predict, evidence, absorb, forget, note_reward, renew, shift_prior = model
 
-    def learn_row(memory: np.ndarray, context: np.ndarray, arm: int, reward: float) -> bool:
-        """Learn a reward for a context, unless either is unsound."""
+    def learn_row(memory: np.ndarray, context: np.ndarray, arm: int, reward: float) -> int:
+        """Learn a reward for a context. Gives the code of any fault, or REFUSED if unsound."""
         agent, row = agent_in(memory, part_of(memory, WORK)), part_of(memory, ROW)
         if not memory[LOWEST_REWARD] <= reward <= memory[HIGHEST_REWARD]:
-            return False
+            return REFUSED
         if not _take_context(memory, agent, context):
-            return False
-        row[len(agent.x)], row[len(agent.x) + 1] = arm, reward
-        learn_batch(
-            Model(predict, evidence, absorb, forget, rescale, observe), agent, row, 1, False
-        )
+            return REFUSED
+        set_outcome(row, len(agent.x), arm, reward)
+        model = Model(predict, evidence, absorb, forget, note_reward, renew, shift_prior)
+        learn(model, agent, row, 1, memory[CLOCK], False)
         memory[CLOCK] += 1.0
-        return True
+        return int(agent.fault[0])
 
-    return _for_one_row(specialised(learn_row, *model, learn_batch), numba.intp, numba.float64)
+    return _for_one_row(learn_row, (*model, learn), numba.intp, numba.float64)
 
 
 @functools.cache
-def batch_learner(model: Model, learn_batch: Callable) -> Callable:
-    predict, evidence, absorb, forget, rescale, observe = model
+def batch_learner(model: Model, learn: Callable) -> Callable:
+    predict, evidence, absorb, forget, note_reward, renew, shift_prior = model
 
-    def learn_rows(memory: np.ndarray, work: np.ndarray, rows: np.ndarray) -> None:
-        """Learn rows of feedback, and overwrite them."""
-        model = Model(predict, evidence, absorb, forget, rescale, observe)
-        learn_batch(model, agent_in(memory, flat(work, 1)), flat(rows, 1), len(rows), False)
-        memory[CLOCK] += len(rows)
+    def learn_rows(
+        memory: np.ndarray,
+        work: np.ndarray,
+        rows: np.ndarray,
+        contexts: np.ndarray,
+        arms: np.ndarray,
+        rewards: np.ndarray,
+    ) -> None:
+        """Learn a batch, a piece at a time: as many rows as the scratch array `rows` holds."""
+        model = Model(predict, evidence, absorb, forget, note_reward, renew, shift_prior)
+        agent = agent_in(memory, flat(work, 1))
+        for start in range(0, len(arms), len(rows)):
+            n_rows = min(len(rows), len(arms) - start)
+            for index in range(n_rows):
+                row = row_at(flat(rows, 1), index, len(agent.x))
+                for j in range(agent.n_features):
+                    row[j] = contexts[start + index, j]
+                set_outcome(row, len(agent.x), arms[start + index], rewards[start + index])
+            learn(model, agent, flat(rows, 1), n_rows, memory[CLOCK], False)
+            memory[CLOCK] += n_rows
 
-    return specialised(learn_rows, *model, learn_batch)
+    return specialised(learn_rows, *model, learn)
 
 
 @functools.cache
@@ -158,7 +174,7 @@ def row_predictor(predict: Callable, lanes: int) -> Callable:
                 row = min(start + lane, n_rows - 1)
                 for j in range(agent.n_features):
                     work[0, j, lane] = contexts[row, j]
-            units.apply(agent.scales, x, agent.n_features, x)
+            units.standardise(agent.units, x, agent.n_features, x)
             out = lanes_of(predictions, start, lanes, lanes)
             for slot in range(n_offered):
                 arm = offered_arm(agent, offer, n_offered, slot)
@@ -168,13 +184,16 @@ def row_predictor(predict: Callable, lanes: int) -> Callable:
 
 
 @functools.cache
-def picker(rule: Rule, lanes: int) -> Callable:
+def picker(rule: Rule, lanes: int, checked: bool) -> Callable:
     score, chances, level = rule
 
     def pick_rows(
         memory: np.ndarray, predictions: np.ndarray, words: np.ndarray, chosen: np.ndarray
     ) -> None:
-        """Write each row's place on offer. Several lanes get streams seeded from the policy's."""
+        """Write each row's place on offer, as `rules.base.pick` gives it.
+
+        Several lanes get streams of their own, seeded from the policy's.
+        """
         own = _stream_in(memory)
         for word in range(4):
             for lane in range(lanes):
@@ -185,12 +204,14 @@ def picker(rule: Rule, lanes: int) -> Callable:
         for start in range(0, len(predictions) * lanes, lanes):
             forecast = _forecast(memory, lanes_of(predictions, start, lanes, lanes))
             stream = (lanes_of(words, 0, lanes, lanes), like(forecast.means, 0.0))
-            flat(chosen, lanes)[start] = choose(rule, forecast, n_offered, memory[CLOCK], stream)
+            flat(chosen, lanes)[start] = choose(
+                rule, forecast, n_offered, memory[CLOCK], stream, checked
+            )
         if lanes == 1:
             for word in range(4):
                 own[0][word] = lanes_of(words, 0, 1, lanes)[word]
 
-    return specialised(pick_rows, *rule, lanes)
+    return specialised(pick_rows, *rule, lanes, checked)
 
 
 @kernel
@@ -199,7 +220,7 @@ def write_features(memory: np.ndarray, rows: np.ndarray) -> None:
     agent = agent_in(memory, part_of(memory, WORK))
     for row in range(len(rows)):
         x = flat(rows, 1)[row * len(agent.x) : (row + 1) * len(agent.x)]
-        units.apply(agent.scales, x, agent.n_features, x)
+        units.standardise(agent.units, x, agent.n_features, x)
 
 
 @kernel

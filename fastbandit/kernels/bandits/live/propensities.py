@@ -1,6 +1,7 @@
 """The chance that a rule plays each arm. Nothing here draws from the policy's own stream."""
 
 import functools
+import math
 from collections.abc import Callable
 
 import numba
@@ -10,9 +11,13 @@ from fastbandit.kernels.bandits.direct import undispatched
 from fastbandit.kernels.bandits.layout import RULE_SETTINGS
 from fastbandit.kernels.bandits.live.dense import CLOCK, LANES, settings_in
 from fastbandit.kernels.bandits.rules import argmax
-from fastbandit.kernels.bandits.rules.base import Rule, no_standings, ranked
-from fastbandit.kernels.bandits.rules.count_rules import BETA_THOMPSON
-from fastbandit.kernels.bandits.rules.general import THOMPSON
+from fastbandit.kernels.bandits.rules.base import (
+    Rule,
+    distribution_of,
+    has_nan,
+    no_standings,
+    ranked,
+)
 from fastbandit.kernels.jit import inline, specialised
 from fastbandit.kernels.lanes import View, flat, lanes_of, like, total, where
 from fastbandit.kernels.random import seed_words
@@ -22,7 +27,7 @@ _SEEDS = np.ascontiguousarray(seed_words(0, (), np.arange(LANES)).T)
 
 
 def workspace(n_arms: int) -> tuple[np.ndarray, np.ndarray]:
-    """The `scratch` and `words` of a kernel that weighs up to so many arms."""
+    """The `scratch` and `words` of a kernel for up to so many arms."""
     per_arm = max(argmax.FIELDS // LANES, 2) + 1
     return np.zeros((1, n_arms * per_arm, LANES)), np.zeros((1, 4, LANES), np.uint32)
 
@@ -65,6 +70,7 @@ def _by_trial(
             scores[arm] = rule.score(mean, variance, level, settings, stream)
             standings = ranked(standings, arm, scores[arm])
         best, _, ties = standings
+        sums[0] += where(has_nan(scores), math.nan, 0.0)  # for the caller to find
         explores = rule.chances(scores, best, ties, level, settings)
         for arm in range(n_arms):
             sums[arm] += scores[arm] if explores else where(scores[arm] == best, 1.0 / ties, 0.0)
@@ -75,15 +81,15 @@ def _by_trial(
         out[arm] = total(sums[arm]) / (n_trials * LANES) * (1.0 - n_arms * unseen) + unseen
 
 
-_METHODS = {THOMPSON: _of_normals, BETA_THOMPSON: _of_betas}
+_METHODS = {"normal": _of_normals, "beta": _of_betas, None: _by_trial}
 
 
 @functools.cache
 def propensity_kernel(rule: Rule) -> Callable:
     score, chances, level = rule
-    method = _METHODS.get(rule, _by_trial)
+    method = _METHODS[distribution_of(rule)]
 
-    def weigh(
+    def write_chances(
         memory: np.ndarray,
         predictions: np.ndarray,
         scratch: np.ndarray,
@@ -110,4 +116,4 @@ def propensity_kernel(rule: Rule) -> Callable:
                 method(rule, means, variances, now, settings, (scratch, words), chances_out)
 
     cube, words, table = numba.float64[:, :, ::1], numba.uint32[:, :, ::1], numba.float64[:, ::1]
-    return undispatched(specialised(weigh, *rule, method), cube, cube, words, table)
+    return undispatched(specialised(write_chances, *rule, method), cube, cube, words, table)

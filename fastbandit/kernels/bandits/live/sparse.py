@@ -1,8 +1,8 @@
 """The diagonal model on sparse rows, at a cost that follows their non-zeros.
 
 A row's weights are gathered into a small arm, on which the usual steps run. What a dense policy
-does to a feature in the rounds where it is 0 is done when it next appears: `stamps` holds the clock
-up to which each feature's scale, and each weight's discount, have been brought.
+does to a weight in the rounds where its feature is 0, which is to discount it, is done when it next
+appears: `stamps` holds the clock up to which each weight has been discounted. Nothing is centred.
 """
 
 import functools
@@ -11,30 +11,32 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastbandit.kernels.bandits import step
 from fastbandit.kernels.bandits.fit.laplace import weight_at
-from fastbandit.kernels.bandits.layout import DISCOUNT, Agent
+from fastbandit.kernels.bandits.layout import DISCOUNT, LAMBDA, Agent, arm_at
+from fastbandit.kernels.bandits.learners import blocks
+from fastbandit.kernels.bandits.learners.in_turn import mixing_stride
 from fastbandit.kernels.bandits.live.dense import CLOCK, OFFER, WORK, agent_in, offered_arm, part_of
 from fastbandit.kernels.bandits.models import diagonal, units
+from fastbandit.kernels.bandits.models.base import Model
 from fastbandit.kernels.jit import inline, kernel, specialised
 from fastbandit.kernels.lanes import View, flat, prefetch, sqrt
 
-SCALED, DISCOUNTED = range(2)
 SOUND, UNSORTED, BROKEN = range(3)
 FITTED_ELSEWHERE = -1
-_SPARE = units.FIELDS
 
 
 class _Room(NamedTuple):
     """One row's features, with any intercept's 1, and an arm of just their weights."""
 
     x: View
-    kept: View
+    kept: View  # the share of each weight's evidence that its overdue discount leaves
     arm: View
-    spare: View
 
 
-def scratch_size(most_non_zeros: int) -> int:
-    return 4 * (most_non_zeros + 1) + _SPARE
+def scratch_size(most_non_zeros: int, n_extra: int) -> int:
+    """`n_extra` is how many numbers an arm has after its means and variances."""
+    return 4 * (most_non_zeros + 1) + n_extra
 
 
 @kernel
@@ -56,12 +58,22 @@ def inspect(starts: np.ndarray, columns: np.ndarray, n_features: int) -> int:
     return verdict
 
 
+@kernel
+def group_by_arm(arms: np.ndarray, ends: np.ndarray, order: np.ndarray) -> None:
+    blocks.group_by_arm(arms, 1, flat(ends, 1), flat(order, 1))
+
+
 @inline
 def _open_room(agent: Agent, scratch: np.ndarray, n_non_zeros: int) -> _Room:
-    n, rest = n_non_zeros + len(agent.x) - agent.n_features, flat(scratch, 1)[_SPARE:]
+    n, memory = n_non_zeros + len(agent.x) - agent.n_features, flat(scratch, 1)
     if n > n_non_zeros:
-        rest[n_non_zeros] = 1.0
-    return _Room(rest[:n], rest[n : 2 * n], rest[2 * n : 4 * n], flat(scratch, 1)[:_SPARE])
+        memory[n_non_zeros] = 1.0
+    return _Room(memory[:n], memory[n : 2 * n], memory[2 * n : 4 * n + _n_extra(agent)])
+
+
+@inline
+def _n_extra(agent: Agent) -> int:
+    return agent.arm_size - 2 * len(agent.x)
 
 
 @inline
@@ -70,8 +82,12 @@ def _weight(agent: Agent, columns: np.ndarray, i: int) -> int:
 
 
 @inline
-def _scale_of(agent: Agent, column: int) -> View:
-    return agent.scales[units.FIELDS * column : units.FIELDS * (column + 1)]
+def _standardise(agent: Agent, columns: np.ndarray, values: View, x: View) -> None:
+    for i in range(len(columns)):
+        if len(agent.units):
+            x[i] = units.standardised(units.unit_of(agent.units, columns[i]), values[i])
+        else:
+            x[i] = values[i]
 
 
 @inline
@@ -79,99 +95,106 @@ def _gather(agent: Agent, arm: View, columns: np.ndarray, room: _Room) -> None:
     for i in range(len(room.x)):
         j = _weight(agent, columns, i)
         room.arm[i], room.arm[len(room.x) + i] = arm[j], arm[len(agent.x) + j]
-
-
-@kernel
-def predict_rows(
-    memory: np.ndarray,
-    stamps: np.ndarray,
-    starts: np.ndarray,
-    indices: np.ndarray,
-    data: np.ndarray,
-    scratch: np.ndarray,
-    predictions: np.ndarray,
-    spreads: np.ndarray,
-) -> None:
-    """Predict the arms on offer. Unless empty, `spreads` gets each feature times its deviation."""
-    agent, clock = agent_in(memory, part_of(memory, WORK)), memory[CLOCK]
-    n_offered, lanes = predictions.shape[1] // 3, predictions.shape[2]
-    discount = agent.settings[DISCOUNT]
-    for row in range(len(starts) - 1):
-        first, last = starts[row], starts[row + 1]
-        columns, values = indices[first:last], flat(data, 1)[first:last]
-        room = _open_room(agent, scratch, last - first)
-        scale = room.spare[: _SPARE * (len(agent.scales) > 0)]
-        for i in range(len(columns)):
-            if len(scale):
-                j = _weight(agent, columns, i)
-                for field in range(units.FIELDS):
-                    scale[field] = _scale_of(agent, j)[field]
-                units.observe_zeros(scale, clock - stamps[SCALED, j])
-            units.apply(scale, values[i:], 1, room.x[i : i + 1])
-        n_aged = len(room.x) if discount < 1.0 else 0
-        for i in range(n_aged):
-            age = clock - stamps[DISCOUNTED, _weight(agent, columns, i)]
-            room.kept[i] = weight_at(discount, age)
-        block, lane = row // lanes, row % lanes
-        for slot in range(n_offered):
-            arm = offered_arm(agent, part_of(memory, OFFER), n_offered, slot)
-            _gather(agent, arm, columns, room)
-            for i in range(n_aged):
-                diagonal.fade(room.arm, len(room.x), i, room.kept[i], agent.settings)
-            mean, variance = diagonal.predict(room.arm, room.x, room.spare)
-            predictions[block, slot, lane] = mean
-            predictions[block, n_offered + slot, lane] = variance
-        for i in range(len(columns) if len(spreads) else 0):
-            spreads[first + i] = room.x[i] * sqrt(room.arm[len(room.x) + i])
+    for i in range(_n_extra(agent)):
+        room.arm[2 * len(room.x) + i] = arm[2 * len(agent.x) + i]
 
 
 @inline
-def _column_at(agent: Agent, stamps: View, columns: np.ndarray, entry: int) -> int:
-    """It also sends for a later entry's scale, which is seldom in the processor's cache."""
-    later = _weight(agent, columns, entry + 8)
-    prefetch(stamps, later)
-    prefetch(agent.scales, units.FIELDS * later)
-    prefetch(agent.scales, units.FIELDS * (later + 1) - 1)
-    return _weight(agent, columns, entry)
-
-
-@inline
-def _scale_rows(
-    agent: Agent, stamps: View, starts: np.ndarray, columns: np.ndarray, values: View, clock: float
-) -> None:
-    """Learn the scales from all the rows, then scale these. Nothing is centred."""
-    n_rows = len(starts) - 1
-    for row in range(n_rows):
-        for entry in range(starts[row], starts[row + 1]):
-            j = _column_at(agent, stamps, columns, entry)
-            units.observe_zeros(_scale_of(agent, j), clock + row - stamps[j])
-            _, ratio = units.observe(_scale_of(agent, j), values[entry], False)
-            for arm in range(agent.n_arms if ratio < 1.0 else 0):
-                state = agent.arms[arm * agent.arm_size :]
-                diagonal.rescale(state, len(agent.x), j, ratio, agent.memos, agent.settings)
-            stamps[j] = clock + row + 1.0
-    for entry in range(starts[n_rows]):
-        j = _column_at(agent, stamps, columns, entry)
-        units.observe_zeros(_scale_of(agent, j), clock + n_rows - stamps[j])
-        stamps[j] = clock + n_rows
-        units.apply(_scale_of(agent, j), values[entry:], 1, values[entry : entry + 1])
-
-
-@inline
-def _discount(agent: Agent, stamps: View, columns: np.ndarray, room: _Room, clock: float) -> None:
+def _scatter(agent: Agent, arm: View, columns: np.ndarray, room: _Room) -> None:
     for i in range(len(room.x)):
+        j = _weight(agent, columns, i)
+        arm[j], arm[len(agent.x) + j] = room.arm[i], room.arm[len(room.x) + i]
+    for i in range(_n_extra(agent)):
+        arm[2 * len(agent.x) + i] = room.arm[2 * len(room.x) + i]
+
+
+@functools.cache
+def row_predictor(predict: Callable) -> Callable:
+    def predict_rows(
+        memory: np.ndarray,
+        stamps: np.ndarray,
+        starts: np.ndarray,
+        indices: np.ndarray,
+        data: np.ndarray,
+        scratch: np.ndarray,
+        predictions: np.ndarray,
+        spreads: np.ndarray,
+    ) -> None:
+        """Predict the arms on offer.
+
+        Unless it is empty, `spreads` gets each entry's part in the last arm's deviation.
+        """
+        agent, clock = agent_in(memory, part_of(memory, WORK)), memory[CLOCK]
+        n_offered, lanes = predictions.shape[1] // 3, predictions.shape[2]
+        discount, lambda_ = agent.settings[DISCOUNT], agent.settings[LAMBDA]
+        for row in range(len(starts) - 1):
+            first, last = starts[row], starts[row + 1]
+            columns, room = indices[first:last], _open_room(agent, scratch, last - first)
+            _standardise(agent, columns, flat(data, 1)[first:], room.x)
+            n_aged = len(room.x) if discount < 1.0 else 0
+            for i in range(n_aged):
+                room.kept[i] = weight_at(discount, clock - stamps[_weight(agent, columns, i)])
+            block, lane, variance = row // lanes, row % lanes, 0.0
+            for slot in range(n_offered):
+                arm = offered_arm(agent, part_of(memory, OFFER), n_offered, slot)
+                _gather(agent, arm, columns, room)
+                for i in range(n_aged):
+                    diagonal.fade(room.arm, len(room.x), i, room.kept[i], lambda_)
+                mean, variance = predict(room.arm, room.x, agent.memos)
+                predictions[block, slot, lane] = mean
+                predictions[block, n_offered + slot, lane] = variance
+            if len(spreads):
+                at_unit_noise = diagonal.predict(room.arm, room.x, agent.memos)[1]
+                noise = variance / at_unit_noise if at_unit_noise > 0.0 else 1.0
+                for i in range(len(columns)):
+                    spreads[first + i] = room.x[i] * sqrt(room.arm[len(room.x) + i] * noise)
+
+    return specialised(predict_rows, predict)
+
+
+@inline
+def _observe(model: Model, agent: Agent, columns: np.ndarray, values: View, clock: float) -> None:
+    """What `units.observe` does for a dense row, and then any renewal."""
+    if len(agent.units):
+        sampled, due = units.schedule(agent.settings, clock)
+        for i in range(len(columns)):
+            units.observe_value(agent.units, columns[i], values[i], False, sampled)
+        if due:
+            model.renew(agent, False)
+
+
+@inline
+def _prefetch_row(agent: Agent, arm: View, columns: np.ndarray) -> None:
+    """Send for a later row's units and weights, which are seldom in the processor's cache."""
+    for j in columns:
+        prefetch(units.unit_of(agent.units, j), 0)
+        prefetch(arm, j)
+        prefetch(arm, len(agent.x) + j)
+
+
+@inline
+def _discount(
+    model: Model, agent: Agent, stamps: np.ndarray, columns: np.ndarray, n_used: int, clock: float
+) -> None:
+    """Bring a row's weights, in all arms, up to `clock`."""
+    for i in range(n_used):
         j = _weight(agent, columns, i)
         if stamps[j] < clock:
             kept = weight_at(agent.settings[DISCOUNT], clock - stamps[j])
             for arm in range(agent.n_arms):
-                state = agent.arms[arm * agent.arm_size :]
-                diagonal.fade(state, len(agent.x), j, kept, agent.settings)
+                diagonal.fade(arm_at(agent, arm), len(agent.x), j, kept, agent.settings[LAMBDA])
+            if j == agent.n_features:
+                step.restore_prior_mean(model, agent, kept)
             stamps[j] = clock
+    for arm in range(agent.n_arms if _n_extra(agent) else 0):  # as an arm with no weights
+        model.forget(arm_at(agent, arm)[2 * len(agent.x) :], 0, agent.memos, agent.settings)
 
 
 @functools.cache
-def learner(evidence: Callable, jointly: bool) -> Callable:
-    """The kernel that learns rows in turn, or `jointly` does its part of one update per arm."""
+def learner(model: Model, order: str) -> Callable:
+    """The kernel that learns rows in a `Learner`'s order. Of a "joint" update it does a part."""
+    predict, evidence, absorb, forget, note_reward, renew, shift_prior = model
+    jointly, mixed = order == "joint", order == "mixed"
 
     def learn_rows(
         memory: np.ndarray,
@@ -183,32 +206,37 @@ def learner(evidence: Callable, jointly: bool) -> Callable:
         arms: np.ndarray,
         rewards: np.ndarray,
     ) -> None:
-        """Scales `data` in place. Rows that are FITTED_ELSEWHERE only age the evidence."""
+        """Standardises `data` in place. Rows that are FITTED_ELSEWHERE only age the evidence."""
+        model = Model(predict, evidence, absorb, forget, note_reward, renew, shift_prior)
         agent, clock, n_rows = agent_in(memory, part_of(memory, WORK)), memory[CLOCK], len(arms)
-        discount, marks = agent.settings[DISCOUNT], flat(stamps, 1)
-        if len(agent.scales):
-            _scale_rows(agent, marks, starts, indices, flat(data, 1), clock)
-        for row in range(n_rows):
+        discount, values = agent.settings[DISCOUNT], flat(data, 1)
+        for row in range(n_rows if jointly else 0):
+            first, last = starts[row], starts[row + 1]
+            _observe(model, agent, indices[first:last], values[first:], clock + row)
+        stride = mixing_stride(n_rows, agent.settings) if mixed else 1
+        for done in range(n_rows):
+            row, later = done * stride % n_rows, (done + 1) * stride % n_rows
+            soon = indices[starts[later] : starts[later + 1]]
+            _prefetch_row(agent, arm_at(agent, max(arms[later], 0)), soon)
             first, last = starts[row], starts[row + 1]
             columns, room = indices[first:last], _open_room(agent, scratch, last - first)
-            now = n_rows if jointly else row + 1
+            if not jointly:
+                model.note_reward(agent, rewards[row], clock + done)
+                _observe(model, agent, columns, values[first:], clock + done)
+            _standardise(agent, columns, values[first:], values[first:])
+            now = n_rows if jointly else done + 1
             if discount < 1.0:
-                _discount(agent, marks[DISCOUNTED * len(agent.x) :], columns, room, clock + now)
+                _discount(model, agent, stamps, columns, len(room.x), clock + now)
             if arms[row] == FITTED_ELSEWHERE:
                 continue
-            arm, weight = (
-                agent.arms[arms[row] * agent.arm_size :],
-                weight_at(discount, now - row - 1),
-            )
+            arm, weight = arm_at(agent, arms[row]), weight_at(discount, now - done - 1)
             for i in range(len(columns)):
-                room.x[i] = data[first + i]
+                room.x[i] = values[first + i]
             _gather(agent, arm, columns, room)
-            mean, variance = diagonal.predict(room.arm, room.x, room.spare)
+            mean, variance = predict(room.arm, room.x, agent.memos)
             slope, curvature = evidence(mean, variance * weight, rewards[row], agent.settings)
-            diagonal.absorb(room.arm, room.x, room.spare, slope * weight, curvature * weight)
-            for i in range(len(room.x)):
-                j = _weight(agent, columns, i)
-                arm[j], arm[len(agent.x) + j] = room.arm[i], room.arm[len(room.x) + i]
+            absorb(room.arm, room.x, agent.memos, slope * weight, curvature * weight)
+            _scatter(agent, arm, columns, room)
         memory[CLOCK] += n_rows
 
-    return specialised(learn_rows, evidence, jointly)
+    return specialised(learn_rows, *model, order)

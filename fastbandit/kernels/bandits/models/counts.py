@@ -7,40 +7,45 @@ that only the arm played costs a division or a root.
 import numpy as np
 
 from fastbandit.kernels.bandits.layout import DISCOUNT, RULE_SETTINGS
+from fastbandit.kernels.bandits.models.base import Form, Model
 from fastbandit.kernels.bandits.traits import having
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import Mask, Value, View, like, maximum, sqrt, where
 
+_NAMES = "sum", "pulls", "mean", "variance", "deviation"
+SUM, PULLS, MEAN, VARIANCE, DEVIATION, FIELDS = range(6)
 _NO_PULLS = 1e-30
 
 
-def size(n_dims: int) -> int:
-    return 5
-
-
-def prior(n_dims: int, precision: float) -> np.ndarray:
-    return np.array([0.0, 0.0, 0.0, 1 / _NO_PULLS, _NO_PULLS**-0.5])
-
-
-def is_sound(arms: np.ndarray, n_dims: int) -> bool:
-    return bool((arms[..., [1, 3, 4]] >= 0).all())
+def state_of(mean: float, pulls: float) -> np.ndarray:
+    variance = 1 / max(pulls, _NO_PULLS)
+    return np.array([mean * pulls, pulls, mean, variance, variance**0.5])
 
 
 def moments(arms: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray]:
     """The mean reward as one weight, and 1/√pulls, from states in the last axis."""
-    return arms[..., 2:3], arms[..., 4:]
+    return arms[..., MEAN : MEAN + 1], arms[..., DEVIATION : DEVIATION + 1]
+
+
+FORM = Form(
+    size=lambda n_dims: FIELDS,
+    prior=lambda n_dims, lambda_: state_of(0.0, 0.0),
+    moments=moments,
+    is_sound=lambda arms, n_dims: bool((arms[..., [PULLS, VARIANCE, DEVIATION]] >= 0).all()),
+    parts=lambda n_dims: dict.fromkeys(_NAMES, 1),
+)
 
 
 @inline
 def predict(arm: View, x: View, memo: View) -> tuple[Value, Value]:
     """The mean reward, 0 at first, and 1/pulls."""
-    return like(x, arm[2]), like(x, arm[3])
+    return like(x, arm[MEAN]), like(x, arm[VARIANCE])
 
 
 @inline
 def predict_deviation(arm: View, x: View, memo: View) -> tuple[Value, Value]:
     """The mean reward and 1/√pulls, for a rule that would only take the root."""
-    return like(x, arm[2]), like(x, arm[4])
+    return like(x, arm[MEAN]), like(x, arm[DEVIATION])
 
 
 @inline
@@ -72,17 +77,26 @@ def short_of(variance: Value, pulls: float) -> Mask:
 
 @inline
 def absorb(arm: View, x: View, memo: View, reward: Value, pulls: Value) -> None:
-    _store(arm, arm[0] + reward, arm[1] + pulls)
+    _store(arm, arm[SUM] + reward, arm[PULLS] + pulls)
 
 
 @inline
 def forget(arm: View, n_dims: int, memo: View, settings: View) -> None:
-    _store(arm, arm[0] * settings[DISCOUNT], arm[1] * settings[DISCOUNT])
+    _store(arm, arm[SUM] * settings[DISCOUNT], arm[PULLS] * settings[DISCOUNT])
+
+
+@inline
+def store_mean(arm: View, rewards: Value, pulls: Value) -> None:
+    """Write every field but the deviation."""
+    arm[SUM], arm[PULLS] = rewards, pulls
+    pulls = maximum(pulls, _NO_PULLS)
+    arm[MEAN], arm[VARIANCE] = rewards / pulls, 1.0 / pulls
 
 
 @inline
 def _store(arm: View, rewards: Value, pulls: Value) -> None:
-    arm[0], arm[1] = rewards, pulls
-    pulls = maximum(pulls, _NO_PULLS)
-    variance = 1.0 / pulls
-    arm[2], arm[3], arm[4] = rewards / pulls, variance, sqrt(variance)
+    store_mean(arm, rewards, pulls)
+    arm[DEVIATION] = sqrt(arm[VARIANCE])
+
+
+MODEL = Model(predict, evidence, absorb, forget)

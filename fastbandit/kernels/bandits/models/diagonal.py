@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from fastbandit.kernels.bandits.layout import DISCOUNT, LAMBDA
-from fastbandit.kernels.jit import inline
+from fastbandit.kernels.bandits.layout import DISCOUNT, LAMBDA, Agent
+from fastbandit.kernels.bandits.models import renewal
+from fastbandit.kernels.bandits.models.base import Form
+from fastbandit.kernels.jit import inline, routine
 from fastbandit.kernels.lanes import Value, View, fma, like
 
 
@@ -23,6 +25,17 @@ def is_sound(arms: np.ndarray, n_dims: int) -> bool:
 def moments(arms: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray]:
     """The weights' means and covariance factor F (here a vector) from states in the last axis."""
     return arms[..., :n_dims], np.sqrt(arms[..., n_dims : 2 * n_dims])
+
+
+def parts(n_dims: int) -> dict[str, int]:
+    return {"means": n_dims, "variances": n_dims}
+
+
+def state_of(means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    return np.concatenate([means, variances])
+
+
+FORM = Form(size, prior, moments, is_sound=is_sound, parts=parts, covariance="diagonal")
 
 
 @inline
@@ -61,19 +74,36 @@ def absorb(arm: View, x: View, memo: View, slope: Value, curvature: Value) -> No
 def forget(arm: View, n_dims: int, memo: View, settings: View) -> None:
     """Discount the evidence: q ← γq + (1 − γ)λ and q·m ← γ·q·m."""
     for j in range(n_dims):
-        fade(arm, n_dims, j, settings[DISCOUNT], settings)
+        fade(arm, n_dims, j, settings[DISCOUNT], settings[LAMBDA])
 
 
 @inline
-def rescale(arm: View, n_dims: int, j: int, ratio: Value, memo: View, settings: View) -> None:
-    """q ← ratio²·q + (1 − ratio²)λ and q·m ← ratio·q·m."""
-    fade(arm, n_dims, j, ratio * ratio, settings)
+def fade(arm: View, n_dims: int, j: int, kept: Value, lambda_: float) -> None:
+    """`forget` for weight j alone, with γ = `kept`."""
+    growth = 1.0 / fma(arm[n_dims + j], (1.0 - kept) * lambda_, kept)
+    arm[j] = arm[j] * growth * kept
+    arm[n_dims + j] = arm[n_dims + j] * growth
+
+
+@inline
+def shift_prior(arm: View, n_dims: int, amount: Value) -> None:
+    """Add `amount` to the intercept's q·m."""
+    arm[n_dims - 1] = fma(arm[2 * n_dims - 1], amount, arm[n_dims - 1])
+
+
+@routine
+def renew(agent: Agent, centred: bool) -> None:
+    renewal.renew(_widen, _recentre, shift_prior, agent, centred)
+
+
+@inline
+def _widen(arm: View, n_dims: int, j: int, ratio: Value, memo: View, lambda_: float) -> None:
+    """Feature j is multiplied by `ratio` ≤ 1: q ← ratio²·q + (1 − ratio²)λ and q·m ← ratio·q·m."""
+    fade(arm, n_dims, j, ratio * ratio, lambda_)
     arm[j] = arm[j] / ratio
 
 
 @inline
-def fade(arm: View, n_dims: int, j: int, kept: Value, settings: View) -> None:
-    """Discount one weight."""
-    growth = 1.0 / fma(arm[n_dims + j], (1.0 - kept) * settings[LAMBDA], kept)
-    arm[j] = arm[j] * growth * kept
-    arm[n_dims + j] = arm[n_dims + j] * growth
+def _recentre(arm: View, shifts: View, memo: View, lambda_: float, prior_mean: Value) -> None:
+    """The intercept becomes the score at the new centre. No correlation can be carried over."""
+    arm[len(shifts) - 1] = predict_mean(arm, shifts, memo)[0]

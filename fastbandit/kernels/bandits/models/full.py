@@ -6,11 +6,12 @@ without its 1. Bierman's update of these factors keeps the covariance positive a
 
 import numpy as np
 
-from fastbandit.kernels.bandits.layout import DISCOUNT, LAMBDA
-from fastbandit.kernels.bandits.models import diagonal
+from fastbandit.kernels.bandits.layout import DISCOUNT, LAMBDA, Agent
+from fastbandit.kernels.bandits.models import diagonal, renewal
+from fastbandit.kernels.bandits.models.base import Form
 from fastbandit.kernels.bandits.traits import having
-from fastbandit.kernels.jit import inline
-from fastbandit.kernels.lanes import Value, View, fma, like
+from fastbandit.kernels.jit import inline, routine
+from fastbandit.kernels.lanes import Value, View, fma, is_single, like, maximum
 
 
 def size(n_dims: int) -> int:
@@ -28,6 +29,21 @@ def moments(arms: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray]:
     columns, rows = np.tril_indices(n_dims, -1)
     upper[..., rows, columns] = arms[..., 2 * n_dims : size(n_dims)]
     return means, upper * deviations[..., None, :]
+
+
+def parts(n_dims: int) -> dict[str, int]:
+    return {"means": n_dims, "diagonal": n_dims, "upper": size(n_dims) - 2 * n_dims}
+
+
+def state_of(means: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    """The reverse of `moments`, for one arm and any F with a row for each weight."""
+    # With its rows and columns reversed, the triangle of a QR decomposition is U·√D.
+    root = np.transpose(np.linalg.qr(factor[::-1].T, mode="r"))[::-1, ::-1]
+    columns, rows = np.tril_indices(len(means), -1)
+    return np.concatenate([means, np.diag(root) ** 2, (root / np.diag(root))[rows, columns]])
+
+
+FORM = Form(size, prior, moments, lambda n_dims: n_dims, diagonal.is_sound, parts, "full")
 
 
 @having(mean_alone=diagonal.predict_mean)
@@ -77,14 +93,65 @@ def forget(arm: View, n_dims: int, memo: View, settings: View) -> None:
 
 
 @inline
-def rescale(arm: View, n_dims: int, j: int, ratio: Value, memo: View, settings: View) -> None:
-    """Change weight j's units. Its prior precision is then ratio²·λ, and is given the rest."""
+def shift_prior(arm: View, n_dims: int, amount: Value) -> None:
+    """Add `amount` to the intercept's entry of Q·m: the mean moves along Σ's last column."""
+    last = n_dims - 1
+    move, column = arm[n_dims + last] * amount, arm[_entry(n_dims, 0, last) :]
+    for i in range(last):
+        arm[i] = fma(column[i], move, arm[i])
+    arm[last] += move
+
+
+@routine
+def renew(agent: Agent, centred: bool) -> None:
+    renewal.renew(_widen, _recentre, shift_prior, agent, centred)
+
+
+@inline
+def _widen(arm: View, n_dims: int, j: int, ratio: Value, memo: View, lambda_: float) -> None:
+    """Feature j is multiplied by `ratio` ≤ 1, which leaves its prior ratio²·λ. Restore the rest."""
     arm[j], arm[n_dims + j] = arm[j] / ratio, arm[n_dims + j] / (ratio * ratio)
     for other in range(j):
         arm[_entry(n_dims, other, j)] *= ratio
     for other in range(j + 1, n_dims):
         arm[_entry(n_dims, j, other)] /= ratio
-    _restore_prior(arm, n_dims, j, memo, (1.0 - ratio * ratio) * settings[LAMBDA])
+    _restore_prior(arm, n_dims, j, memo, (1.0 - ratio * ratio) * lambda_)
+
+
+@inline
+def _recentre(arm: View, shifts: View, memo: View, lambda_: float, prior_mean: Value) -> None:
+    """The intercept becomes w·shifts, the score at the new centre, and takes over the prior."""
+    n_dims, last = len(shifts), len(shifts) - 1
+    tiny = 1e-30 if is_single(arm) else 1e-200
+    column, factors = arm[_entry(n_dims, 0, last) :], arm[n_dims:]
+
+    # Observe the new intercept as the prior's mean, then undo the same for the old one.
+    mean, variance = predict(arm, shifts, memo)
+    slope = (prior_mean - mean) * lambda_ / fma(variance, lambda_, 1.0)
+    absorb(arm, shifts, memo, slope, like(arm, lambda_))
+    factors[last] /= maximum(1.0 - factors[last] * lambda_, 1e-6)
+    shift_prior(arm, n_dims, (arm[last] - prior_mean) * lambda_)
+    arm[last] = diagonal.predict_mean(arm, shifts, memo)[0]
+
+    # U and D describe the slopes given the intercept. Agee and Turner's update integrates the old
+    # intercept out, which leaves the new one as `memo`·(U⁻¹·slopes) with noise of variance `rest`.
+    rest = maximum(factors[last], tiny)
+    for j in range(last - 1, -1, -1):
+        lead, upper = column[j], arm[_entry(n_dims, 0, j) :]
+        grown = maximum(fma(rest * lead, lead, factors[j]), tiny)
+        gain = rest * lead / grown
+        rest, factors[j] = maximum(rest * (factors[j] / grown), tiny), grown
+        projected = gain + shifts[j]
+        for i in range(j):
+            column[i] = fma(-lead, upper[i], column[i])
+            upper[i] = fma(gain, column[i], upper[i])
+            projected = fma(upper[i], shifts[i], projected)
+        memo[j] = projected
+    # Conditioning the slopes on the new intercept is then Bierman's update by that observation.
+    memo[last] = 0.0
+    factors[last] = variance = rest / _add_precision(arm, n_dims, 0, memo, 1.0 / rest)
+    for i in range(last):
+        column[i] = memo[i] / variance
 
 
 @inline
@@ -107,7 +174,10 @@ def _restore_prior(arm: View, n_dims: int, weight: int, memo: View, precision: V
 
 @inline
 def _add_precision(arm: View, n_dims: int, first: int, memo: View, curvature: Value) -> Value:
-    """`memo` holds Uᵀx, zero before `first`, and ends as Σx. Gives 1/(1 + curvature·xᵀΣx)."""
+    """Bierman's update of U and D for Q ← Q + curvature·xxᵀ. Gives 1/(1 + curvature·xᵀΣx).
+
+    `memo` holds Uᵀx, which is zero before `first`, and is overwritten by Σx for the old Σ.
+    """
     factors, growth = arm[n_dims:], (like(arm, 1.0), like(arm, 1.0))
     start = first - ((n_dims - first) & 1)  # columns go two at a time here too
     if start < 0:

@@ -2,7 +2,7 @@
 
 import math
 
-from fastbandit.kernels.bandits.layout import MATCH_MOMENTS
+from fastbandit.kernels.bandits.traits import having
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import (
     Value,
@@ -23,12 +23,26 @@ from fastbandit.kernels.maths import sigmoids
 _MAX_STEPS = 800
 
 
+@having(log_odds=True)
 @inline
-def evidence(mean: Value, variance: Value, reward: Value, settings: View) -> tuple[Value, Value]:
-    """The slope and curvature with which a posterior absorbs the reward."""
-    if settings[MATCH_MOMENTS]:
-        return _matched(mean, variance, reward)
+def laplace(mean: Value, variance: Value, reward: Value, settings: View) -> tuple[Value, Value]:
+    """The published update: the log likelihood's slope and curvature at the posterior's mode."""
     return at_mode(mean, variance, reward)
+
+
+@having(log_odds=True)
+@inline
+def damped(mean: Value, variance: Value, reward: Value, settings: View) -> tuple[Value, Value]:
+    """An update that needs no root, and by which no row can do much, however extreme it is.
+
+    With κ² = 1 + π·variance/8, the slope is (reward − p)/κ and the curvature is
+    p(1 − p)/(κ² − variance·p(1 − p)). With p = σ(mean/κ) that would match the posterior's moments.
+    Here p = σ(mean), the chance that a policy reports, so that its errors average 0.
+    """
+    spread = fma(variance, math.pi / 8, 1.0)
+    damping = 1.0 / sqrt(spread)
+    slope, curvature = slope_and_curvature(mean, reward)
+    return slope * damping, curvature / (spread - variance * curvature)
 
 
 @inline
@@ -36,15 +50,6 @@ def slope_and_curvature(score: Value, reward: Value) -> tuple[Value, Value]:
     """The log likelihood's first derivative, and minus its second."""
     success, failure = sigmoids(score)
     return reward * failure - (1.0 - reward) * success, success * failure
-
-
-@inline
-def _matched(mean: Value, variance: Value, reward: Value) -> tuple[Value, Value]:
-    """Match the posterior's mean and variance, taking σ(z) for Φ(z·√(π/8))."""
-    spread = fma(variance, math.pi / 8, 1.0)
-    damping = 1.0 / sqrt(spread)
-    slope, curvature = slope_and_curvature(mean * damping, reward)
-    return slope * damping, curvature / (spread - variance * curvature)
 
 
 @inline
@@ -62,12 +67,12 @@ def at_mode(mean: Value, variance: Value, reward: Value) -> tuple[Value, Value]:
     for _ in range(_MAX_STEPS):
         success, failure = sigmoids(score)
         residual = reward * failure - (1.0 - reward) * success
-        bend = success * failure
-        damping = 1.0 / fma(variance, bend, 1.0)
+        local_curvature = success * failure
+        damping = 1.0 / fma(variance, local_curvature, 1.0)
         step = fma(variance, residual, mean - score) * damping
         tilt = (failure - success) * step
-        slope = residual - bend * step * fma(tilt, 0.5 * damping, 1.0)
-        curvature = fma(bend, tilt, bend)
+        slope = residual - local_curvature * step * fma(tilt, 0.5 * damping, 1.0)
+        curvature = fma(local_curvature, tilt, local_curvature)
         moving = abs(score + step) > abs(score) + tolerance
         if not any_lane(moving):
             break

@@ -1,197 +1,196 @@
-"""Brings features of unusual size to the size that the prior expects.
+"""The units in which a model sees its features: z = (x − centre)·factor.
 
-Each feature's range is learnt from its first few telling values, then fixed, so that a later
-outlier cannot move it. If a run of values outgrows it, as times and sorted rows do, the feature is
-shrunk, and the model must carry what it has learnt over to the new units.
+A feature's centre starts at its first value, and its scale at the first distance from that. Both
+are renewed whenever the number of rewards doubles, from a sample of the rows since the last
+renewal: the centre is their mean, and the scale their root mean square. A value that repeats the
+one before does not count toward the scale, so a rare flag keeps the size of its step. A value
+counts as at most four times that root mean square, so an outlier does little.
+
+Every step commutes with x → a·x + b, so a policy chooses the same in any units. `models.renewal`
+carries what the arms have learnt over to new units. Without an intercept, and for sparse rows,
+the centre stays at 0 and only values other than 0 count.
 """
+
+import math
 
 import numpy as np
 
-from fastbandit.kernels.jit import inline
+from fastbandit.kernels.bandits.layout import LONGEST_PERIOD, Agent, has_intercept
+from fastbandit.kernels.jit import inline, routine
 from fastbandit.kernels.lanes import (
-    Mask,
     Value,
     View,
     any_lane,
+    exponent_of,
+    floor,
+    fma,
     is_single,
     like,
     maximum,
     minimum,
+    power_of_two,
+    sqrt,
     where,
 )
 
+_COMMON = "prior_intercept", "n_sampled", "n_unscaled"
+PRIOR_INTERCEPT, _N_SAMPLED, _N_UNSCALED, _HEADER = range(4)
+_OF_FEATURE = "centre", "factor", "limit", "previous", "count", "squares", "total"
 (
     _CENTRE,
     _FACTOR,
-    _ROOM,  # the scaled size up to which a value is no news; negated while any may be
-    _LOW,
-    _HIGH,
-    _COUNT,  # of telling values
-    _RUN,  # of values beyond the range; negative while they fall below one that is being learnt
-    _SEEN,  # how many values, while the range is being learnt; then the last that told of growth
+    _LIMIT,  # of |z|
+    _PREVIOUS,  # the last value sampled
+    _COUNT,  # of sampled values that were new, and one made-up value with z² = 1
+    _SQUARES,  # the sum of their z²
+    _TOTAL,  # the sum of z over all sampled values
     FIELDS,
-) = range(9)
-_COUNTED = 32.0
-_TRUSTED = 4.0  # fewer values than this may all be small by chance
-_LONG_RUN, _FAR_RUN, _RECORDS = 12.0, 48.0, 64.0  # values in a row that show growth
-_SMALL, _LARGE = 1 / 16, 8.0  # a feature whose largest value lies between is used as given
-_LARGE_OFFSET = 4.0  # one that keeps to one side of 0 gains from centring, so counts sooner
-_NARROW, _NARROW_AT = 1 / 6, 24.0  # and at any size, if so many values span this share of that
-_ROUNDING = 1e-6
-_REACH = 1.5  # the others are mapped to this size
-_GROWING_ROOM = 2.0  # a feature known to grow is shrunk to 1 each time that it doubles
-_LIMIT = 1e9  # keeps squares finite in float32, if the first values were no guide
+) = range(8)
+
+# Until a feature has a scale, z is the sign of x − centre: what it will be once x is learnt.
+_UNSCALED_FACTOR, _UNSCALED_LIMIT = 1e38, 1.0
+LARGEST = 1e9  # of any z; squares stay finite in float32
+SAMPLE_SIZE = 64
+_CLIP = 4.0
+_TOLERATED = 1.5  # a scale that is off by less is kept, since a change costs a round's time
+_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
-def initial(n_features: int) -> np.ndarray:
-    return widened(np.tile([0.0, 1.0, 0.0, 0.0, 0.0], (n_features, 1)), 0)
+def size(n_features: int) -> int:
+    return _HEADER + FIELDS * n_features
 
 
-def widened(scales: np.ndarray, n_values: float) -> np.ndarray:
-    """The state after so many values, from rows of centre, factor, low, high and count."""
-    wide = np.zeros((len(scales), FIELDS))
-    wide[:, [_CENTRE, _FACTOR, _LOW, _HIGH, _COUNT]] = scales
-    wide[:, _ROOM], wide[:, _SEEN] = -_LARGE, min(n_values, _NARROW_AT + 1)
-    return wide.ravel()
+def named(units: np.ndarray) -> dict[str, np.ndarray]:
+    """A view of each field, for states in the last axis."""
+    common = {name: units[..., place : place + 1] for place, name in enumerate(_COMMON)}
+    return common | {name: units[..., _HEADER + i :: FIELDS] for i, name in enumerate(_OF_FEATURE)}
 
 
-def transform(scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The centres and factors in states along the last axis: a model sees (x − centre)·factor."""
-    return scales[..., _CENTRE::FIELDS], scales[..., _FACTOR::FIELDS]
+def start(units: np.ndarray) -> None:
+    """Turn zeros into the state before any reward."""
+    fields = named(units)
+    fields["factor"][:], fields["limit"][:] = _UNSCALED_FACTOR, _UNSCALED_LIMIT
+    fields["count"][:] = fields["squares"][:] = 1.0
+    fields["n_unscaled"][:] = len(fields["factor"])
 
 
-@inline
-def is_steady(scale: View, value: Value) -> bool:
-    """Whether `observe` would change nothing, as is usual."""
-    return not any_lane(_size_of(scale, value) > scale[_ROOM])
+def is_sound(units: np.ndarray) -> bool:
+    fields = named(units)
+    return all((fields[name] > 0).all() for name in ("factor", "limit", "count", "squares"))
 
 
-@inline
-def observe(scale: View, value: Value, may_centre: bool) -> tuple[bool, Value]:
-    """Learn one feature's value.
+def longest_period(n_features: int, discount: float, buffer_size: int) -> float:
+    """A policy that forgets renews its units once in each span of its memory, to follow a drift.
 
-    Says whether any lane now scales it otherwise, and by what ratio it shrank if it had outgrown.
+    A period is a power of two. It is long enough to fill a sample, and to repay a renewal's cost.
     """
-    centre, factor, learning = scale[_CENTRE], scale[_FACTOR], scale[_COUNT] < _COUNTED
-    ratio = like(value, 1.0)
-    if any_lane(~learning):
-        # Zeros are passed over, so that a sparse feature can outgrow its range too.
-        ratio = _watch(scale, value, ~learning & (value != 0.0))
-    if any_lane(learning):
-        _learn_range(scale, value, learning, may_centre)
-    # A flag may be long in the learning, and its zeros are no news.
-    calm, room = scale[_RUN] == 0.0, abs(scale[_ROOM])
-    is_flag = ((scale[_LOW] == 0.0) | (scale[_HIGH] == 0.0)) & (scale[_SEEN] > _NARROW_AT)
-    unknown = where(calm & is_flag, like(room, 0.0), -_LARGE)
-    scale[_ROOM] = where(scale[_COUNT] < _COUNTED, unknown, where(calm, room, -room))
-    return any_lane((centre != scale[_CENTRE]) | (factor != scale[_FACTOR])), ratio
+    memory = min(1 / (1 - discount) if discount < 1 else math.inf, buffer_size or math.inf, 2**53)
+    return 2.0 ** math.ceil(math.log2(max(memory, SAMPLE_SIZE, n_features)))
+
+
+def affine_map(units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The centres and factors. A feature that has never varied is taken in its own units."""
+    fields = named(units)
+    return fields["centre"], np.where(fields["limit"] == _UNSCALED_LIMIT, 1.0, fields["factor"])
 
 
 @inline
-def observe_zeros(scale: View, count: float) -> None:
-    """Learn the zeros that sparse rows leave out, in one lane. Only the first few are news."""
-    for done in range(1, int(count) + 1):
-        counted, run, seen = scale[_COUNT], scale[_RUN], scale[_SEEN]
-        observe(scale, 0.0, False)
-        if scale[_COUNT] == counted and scale[_RUN] == run:
-            if scale[_SEEN] > seen:  # the rest would only be counted
-                scale[_SEEN] = minimum(scale[_SEEN] + count - done, _NARROW_AT + 1.0)
-            break
+def unit_of(units: View, j: int) -> View:
+    return units[_HEADER + FIELDS * j :]
 
 
 @inline
-def _watch(scale: View, value: Value, watched: Mask) -> Value:
-    size, room = _size_of(scale, value), abs(scale[_ROOM])
-    beyond = watched & (size > room)
-    if not any_lane(beyond | (scale[_RUN] != 0.0)):
-        return like(value, 1.0)
-    # Shrinking is for good, so a burst of odd values or a code for "missing" must not bring it on.
-    # A feature that had settled has to set record after record.
-    known_to_grow, is_record = room == _GROWING_ROOM, size > _size_of(scale, scale[_SEEN])
-    if_far = where(value != scale[_SEEN], like(size, _LONG_RUN / _FAR_RUN), 0.0)
-    if_settled = where(is_record | (scale[_RUN] == 0.0), like(size, _LONG_RUN / _RECORDS), 0.0)
-    weight = where(known_to_grow, where(size <= 4.0 * room, 1.0, if_far), if_settled)
-    telling = beyond & (weight > 0.0)
-    run = where(watched & ~beyond, 0.0, scale[_RUN] + where(telling, weight, 0.0))
-    outgrown = beyond & (run >= _LONG_RUN)
-    ratio = where(outgrown, maximum(1.0 / size, 1e-6), 1.0)
-    scale[_FACTOR], scale[_ROOM] = scale[_FACTOR] * ratio, where(outgrown, _GROWING_ROOM, room)
-    scale[_RUN], scale[_SEEN] = where(outgrown, 0.0, run), where(telling, value, scale[_SEEN])
-    return ratio
+def standardised(unit: View, value: Value) -> Value:
+    limit = unit[_LIMIT]
+    return minimum(maximum((value - unit[_CENTRE]) * unit[_FACTOR], -limit), limit)
 
 
 @inline
-def _size_of(scale: View, value: Value) -> Value:
-    return abs(value - scale[_CENTRE]) * scale[_FACTOR]
+def standardise(units: View, context: View, n_features: int, x: View) -> None:
+    """Write the features that a model sees into `x`, then any intercept's 1. `x` may be `context`.
 
-
-@inline
-def _learn_range(scale: View, value: Value, learning: Mask, may_centre: bool) -> None:
-    low, high, count, run = scale[_LOW], scale[_HIGH], scale[_COUNT], scale[_RUN]
-    # A repeated extreme says little of the range, unless it is the 1 of a flag.
-    flag, untrusted = (value != 0.0) & ((low == 0.0) | (high == 0.0)), count < _TRUSTED
-    counts = learning & (untrusted | flag | (value != low) & (value != high))
-    young = learning & (scale[_SEEN] <= _NARROW_AT)
-    if not any_lane(counts | young | (run != 0.0)):
-        return
-    # Nor is a range known while it grows.
-    above, below = learning & (value > high), learning & (value < low)
-    scale[_COUNT] = count + like(count, untrusted | (counts & ~above & ~below))
-    scale[_LOW] = where(below | (count == 0.0), value, low)
-    scale[_HIGH] = where(above | (count == 0.0), value, high)
-    scale[_SEEN] += like(count, young)
-    rises = above | ((value == high) & (run > 0.0) & (value != 0.0))
-    falls = below | ((value == low) & (run < 0.0) & (value != 0.0))
-    longer = where(rises, maximum(run, 0.0) + 1.0, where(falls, minimum(run, 0.0) - 1.0, 0.0))
-    scale[_RUN] = run = where(learning & ~untrusted, longer, run)
-
-    size = maximum(-scale[_LOW], scale[_HIGH])
-    usual = (size >= _SMALL) & (size <= _LARGE_OFFSET) & (scale[_FACTOR] == 1.0)
-    ends = (abs(run) >= _LONG_RUN) | (scale[_COUNT] >= _COUNTED) | (scale[_SEEN] == _NARROW_AT)
-    if any_lane(learning & (ends | ~usual | (scale[_CENTRE] != 0.0))):
-        _place(scale, learning, may_centre)
-
-
-@inline
-def _place(scale: View, learning: Mask, may_centre: bool) -> None:
-    """Set the centre and the factor from the range, and fix them if it is now known."""
-    low, high, count = scale[_LOW], scale[_HIGH], scale[_COUNT]
-    size = maximum(-low, high)
-    # A feature that takes the value 0 keeps it, so that sparse rows stay sparse.
-    offset = ((low > 0.0) | (high < 0.0)) & may_centre
-    large = (size > _LARGE) | (offset & (size > _LARGE_OFFSET))
-    unusual = large | ((size < _SMALL) & (size > 0.0) & (count >= _TRUSTED))
-    # This is judged once and early, since what has been learnt is not carried over a new centre.
-    judged = offset & ~unusual & (scale[_SEEN] == _NARROW_AT) & (count >= _NARROW_AT / 2)
-    narrow = judged & (high - low < _NARROW * size) & (high - low > _ROUNDING * size)
-    unusual = unusual | narrow
-    size = where(unusual & offset & (high > low), 0.5 * (high - low), size)
-    factor = where(unusual, _REACH / maximum(size, 1e-30 if is_single(size) else 1e-100), 1.0)
-    centre = where(unusual & offset, 0.5 * (low + high), 0.0)
-    scale[_CENTRE] = where(learning, centre, scale[_CENTRE])
-    scale[_FACTOR] = where(learning, factor, scale[_FACTOR])
-
-    grows = learning & (abs(scale[_RUN]) >= _LONG_RUN)
-    known = grows | (learning & (narrow | (count >= _COUNTED)))
-    scale[_COUNT], scale[_RUN] = where(known, _COUNTED, count), where(known, 0.0, scale[_RUN])
-    may_grow = known & unusual & (grows | narrow)
-    scale[_ROOM] = where(may_grow, _GROWING_ROOM, where(known, _LARGE, scale[_ROOM]))
-
-
-@inline
-def apply(scales: View, context: View, n_features: int, x: View) -> None:
-    """Write the features that a model sees, then any intercept's 1. `x` may be `context`."""
-    if len(scales):
+    With no `units` the features are copied as they are.
+    """
+    if len(units):
         for j in range(n_features):
-            scale = scales[FIELDS * j :]
-            x[j] = scaled = (context[j] - scale[_CENTRE]) * scale[_FACTOR]
-            if any_lane(abs(scaled) > _LARGE):
-                # A huge feature that has only ever been 0 would drown the others until its reward.
-                blank = like(scaled, maximum(-scale[_LOW], scale[_HIGH])) == 0.0
-                limit = where(blank & (abs(scaled) > _LARGE), _REACH, like(scaled, _LIMIT))
-                x[j] = minimum(maximum(scaled, -limit), limit)
+            x[j] = standardised(unit_of(units, j), context[j])
     else:
         for j in range(n_features):
             x[j] = context[j]
     if len(x) > n_features:
         x[n_features] = 1.0
+
+
+@inline
+def schedule(settings: View, clock: float) -> tuple[bool, bool]:
+    """For the row that follows `clock` others: whether it is sampled, and whether a renewal is due.
+
+    Multiples of the golden ratio spread the sample evenly, in step with no cycle in the data.
+    """
+    period = min(power_of_two(exponent_of(max(clock, 1.0))), settings[LONGEST_PERIOD])
+    phase = clock * _GOLDEN
+    return (phase - floor(phase)) * period < SAMPLE_SIZE, (int(clock) + 1) & (int(period) - 1) == 0
+
+
+@inline
+def observe(agent: Agent, context: View, clock: float) -> bool:
+    """Note a row's features before it is learnt. Says whether a renewal is due."""
+    if not len(agent.units):
+        return False
+    sampled, due = schedule(agent.settings, clock)
+    if sampled or any_lane(agent.units[_N_UNSCALED] > 0.0):
+        _observe_row(agent.units, context[: agent.n_features], has_intercept(agent), sampled, clock)
+    return due
+
+
+@routine
+def _observe_row(units: View, context: View, centred: bool, sampled: bool, clock: float) -> None:
+    for j in range(len(context) if centred and clock == 0.0 else 0):
+        unit = unit_of(units, j)
+        unit[_CENTRE] = unit[_PREVIOUS] = context[j]
+    for j in range(len(context)):
+        observe_value(units, j, context[j], centred, sampled)
+    if sampled:
+        units[_N_SAMPLED] += 1.0
+
+
+@inline
+def observe_value(units: View, j: int, value: Value, centred: bool, sampled: bool) -> None:
+    """Give feature j its first scale if it has none, and add the value to any sample."""
+    unit = unit_of(units, j)
+    first = (unit[_LIMIT] == _UNSCALED_LIMIT) & (value != unit[_CENTRE])
+    if any_lane(first):
+        distance = maximum(abs(value - unit[_CENTRE]), 1e-30 if is_single(value) else 1e-100)
+        unit[_FACTOR] = where(first, 1.0 / distance, unit[_FACTOR])
+        unit[_LIMIT] = where(first, LARGEST, unit[_LIMIT])
+        units[_N_UNSCALED] -= like(value, first)
+    if sampled:
+        bound = _CLIP * sqrt(unit[_SQUARES] / unit[_COUNT])
+        z = minimum(maximum(standardised(unit, value), -bound), bound)
+        is_new = like(value, value != unit[_PREVIOUS])
+        unit[_COUNT] += is_new
+        unit[_SQUARES] = fma(z * z, is_new, unit[_SQUARES])
+        if centred:
+            unit[_TOTAL] += z
+            unit[_PREVIOUS] = value
+
+
+@inline
+def change_of(units: View, j: int) -> tuple[Value, Value]:
+    """The shift and ratio by which a renewal will take feature j from z to (z − shift)·ratio."""
+    unit = unit_of(units, j)
+    ratio = sqrt(unit[_COUNT] / unit[_SQUARES])
+    tolerated = (ratio < _TOLERATED) & (ratio > 1 / _TOLERATED)
+    return unit[_TOTAL] / maximum(units[_N_SAMPLED], 1.0), where(tolerated, 1.0, ratio)
+
+
+@inline
+def apply_changes(units: View, n_features: int) -> None:
+    """Move every feature to its new units, and start a new sample."""
+    for j in range(n_features):
+        unit = unit_of(units, j)
+        shift, ratio = change_of(units, j)
+        unit[_CENTRE] += shift / unit[_FACTOR]
+        unit[_FACTOR] *= ratio
+        unit[_COUNT], unit[_SQUARES], unit[_TOTAL] = 1.0, 1.0, 0.0
+    units[_N_SAMPLED] = 0.0

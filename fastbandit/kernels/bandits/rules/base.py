@@ -4,9 +4,20 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from fastbandit.kernels.bandits.traits import having
+from fastbandit.kernels.bandits.layout import BAD_CHANCES, NAN_SCORE
+from fastbandit.kernels.bandits.traits import having, traits_of
 from fastbandit.kernels.jit import inline
-from fastbandit.kernels.lanes import Value, View, any_lane, floor, like, maximum, where
+from fastbandit.kernels.lanes import (
+    Mask,
+    Value,
+    View,
+    any_lane,
+    floor,
+    is_single,
+    like,
+    maximum,
+    where,
+)
 from fastbandit.kernels.random import Stream, uniform
 
 
@@ -22,20 +33,41 @@ def rewards_received(clock: float, settings: View) -> float:
 
 
 class Rule(NamedTuple):
-    """Three functions, whose `settings` are the rule's own.
+    """How the arms' predictions become a choice. `settings` are the rule's own numbers.
 
-    score(mean, variance, level, settings, stream)
-        One arm's score.
-    chances(scores, best, ties, level, settings)
+    Parameters
+    ----------
+    score : function (mean, variance, level, settings, stream) -> score
+        One arm's score. Random numbers come from `stream`.
+    chances : function (scores, best, ties, level, settings) -> bool, optional
         Given the highest score and how many arms have it, overwrites the scores with each arm's
-        chance of being played and returns True; or returns False to play a highest score.
-    level(clock, settings)
-        A number for the whole round, from the number of rewards received.
+        chance of being played and returns True. By default a highest score is played.
+    level : function (clock, settings) -> float, optional
+        A number for the whole round, from the number of rewards received. By default, that number.
+
+    Examples
+    --------
+    >>> import fastbandit as fb
+    >>> from fastbandit.extend import CountPolicy, Rule
+    >>> def with_bonus(mean, variance, level, settings, stream):
+    ...     return mean + settings[0] * variance
+    >>> class Bonus(CountPolicy):
+    ...     def rule(self):
+    ...         return Rule(with_bonus), (2.0,)
+    >>> policy = Bonus(["a", "b"], seed=0)
+    >>> policy.update("a", 1)
+    >>> policy.choose()
+    'b'
     """
 
     score: Callable
     chances: Callable = always_best
     level: Callable = rewards_received
+
+
+def distribution_of(rule: Rule) -> str | None:
+    """If the rule plays the highest of the arms' random draws, their declared distribution."""
+    return traits_of(rule.score).distribution if rule.chances is always_best else None
 
 
 # The standings are the highest score so far, the first arm with it, and how many have it.
@@ -56,12 +88,49 @@ def ranked(standings: Standings, arm: int, score: Value) -> Standings:
 
 
 @inline
+def beyond_rewards(mean: Value) -> Value:
+    """A score that puts an arm ahead of any reward."""
+    return like(mean, 1e30 if is_single(mean) else 1e200)
+
+
+@inline
+def has_nan(scores: View) -> Mask:
+    sound = scores[0] == scores[0]
+    for arm in range(1, len(scores)):
+        sound = sound & (scores[arm] == scores[arm])
+    return ~sound
+
+
+@inline
+def are_chances(chances: View) -> Mask:
+    """Whether they sum to 1 and none is negative, to within rounding."""
+    total, sizes = like(chances, 0.0), like(chances, 0.0)
+    for arm in range(len(chances)):
+        total, sizes = total + chances[arm], sizes + abs(chances[arm])
+    return (total > 1 - 1e-3) & (sizes < 1 + 1e-3)
+
+
+@inline
 def pick(
-    rule: Rule, scores: View, standings: Standings, level: float, settings: View, stream: Stream
+    rule: Rule,
+    scores: View,
+    standings: Standings,
+    level: float,
+    settings: View,
+    stream: Stream,
+    checked: bool,
 ) -> Value:
-    """The index of the arm to play, as a float."""
+    """The index of the arm to play, as a float. Ties break at random.
+
+    If `checked`, a lane whose scores or chances are unsound gets minus its fault's code instead.
+    """
     best, chosen, ties = standings
+    fault = like(scores, 0.0)
+    if checked:
+        fault = where(has_nan(scores), like(scores, NAN_SCORE), fault)
     if rule.chances(scores, best, ties, level, settings):
+        if checked:
+            fault = where((fault > 0.0) | are_chances(scores), fault, like(scores, BAD_CHANCES))
         left = uniform(stream, True)
         for arm in range(len(scores)):
             chance = scores[arm]
@@ -74,4 +143,4 @@ def pick(
         for arm in range(len(scores) - 1):
             left = left - like(scores, scores[arm] == best)
             chosen = chosen + like(scores, left >= 0.0)
-    return chosen
+    return where(fault > 0.0, -fault, chosen) if checked else chosen

@@ -2,40 +2,37 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
-from fastbandit.kernels.bandits.layout import open_agent
+from fastbandit.kernels.bandits.layout import open_agent, row_at, row_size, set_outcome
 from fastbandit.kernels.bandits.models import units
+from fastbandit.kernels.bandits.models.base import Model
 from fastbandit.kernels.bandits.rules.base import Rule
-from fastbandit.kernels.bandits.step import Model, choose
+from fastbandit.kernels.bandits.step import choose
 from fastbandit.kernels.bandits.study import tape
 from fastbandit.kernels.bandits.traits import traits_of
 from fastbandit.kernels.jit import specialised
-from fastbandit.kernels.lanes import flat, lanes_of, like
+from fastbandit.kernels.lanes import flat, lanes_of, like, maximum
 
 
-class Survey(NamedTuple):
-    """How arms are predicted for a choice, which may skip what neither rule nor model reads."""
+def _prediction_for(model: Model, rule: Rule) -> tuple[Callable, bool, bool]:
+    """How to predict the arms for a choice, skipping what neither the rule nor the model reads.
 
-    predict: Callable
-    keep: bool  # store the predictions
-    suffices: bool  # the model can then learn without predicting again
-
-    @classmethod
-    def of(cls, model: Model, rule: Rule) -> "Survey":
-        mean_alone, evidence = traits_of(model.predict).mean_alone, traits_of(model.evidence)
-        if mean_alone and not traits_of(rule.score).reads_variance:
-            return cls(mean_alone, False, False)
-        return cls(model.predict, evidence.reads_mean or evidence.reads_variance, True)
+    Gives the step; whether to store its results; and whether the model can then learn from them.
+    """
+    mean_alone, evidence = traits_of(model.predict).mean_alone, traits_of(model.evidence)
+    if mean_alone and not traits_of(rule.score).reads_variance:
+        return mean_alone, False, False
+    return model.predict, evidence.reads_mean or evidence.reads_variance, True
 
 
 @functools.cache
 def player(
     model: Model,
     rule: Rule,
-    learn_batch: Callable,
+    learn: Callable,
+    checked: bool,
     width: int,
     own_block: int,
     block: int,
@@ -44,9 +41,9 @@ def player(
 
     Episodes take turns at one block of `work`, unless a block is shared among threads.
     """
-    predict, evidence, absorb, forget, rescale, observe = model
+    predict, evidence, absorb, forget, note_reward, renew, shift_prior = model
     score, chances, level = rule
-    look, keep, suffices = survey = Survey.of(model, rule)
+    predict_arm, keep, reusable = prediction = _prediction_for(model, rule)
 
     def play(
         start: int,
@@ -69,7 +66,7 @@ def player(
         It overwrites `all_choices`, and updates `state` and the random streams in `words`.
         `pending` holds a batch of feedback as it gathers.
         """
-        model = Model(predict, evidence, absorb, forget, rescale, observe)
+        model = Model(predict, evidence, absorb, forget, note_reward, renew, shift_prior)
         rule = Rule(score, chances, level)
         for episode in range(start, stop, width):
             agent = open_agent(
@@ -87,20 +84,23 @@ def player(
                 n_skipped,
             )
             n_arms, n_dims = agent.n_arms, len(agent.x)
-            batch_size = len(rows) // (n_dims + 2)
+            batch_size = len(rows) // row_size(n_dims)
             waiting = first_round % batch_size
             for turn in range(n_rounds):
-                row = rows[waiting * (n_dims + 2) :]
+                row = row_at(rows, waiting, n_dims)
                 for j in range(agent.n_features):
                     row[j] = world[j]
-                units.apply(agent.scales, row, agent.n_features, agent.x)
+                units.standardise(agent.units, row, agent.n_features, agent.x)
                 clock = float(first_round + turn - waiting)
-                row[n_dims] = chosen = choose(rule, agent, n_arms, clock, stream, look, keep)
-                row[n_dims + 1] = tape.pull(world, means, choices, tape_format, n_arms, chosen)
+                arm = choose(rule, agent, n_arms, clock, stream, checked, predict_arm, keep)
+                if checked:
+                    agent.fault[0], arm = maximum(agent.fault[0], -arm), maximum(arm, 0.0)
+                reward = tape.pull(world, means, choices, tape_format, n_arms, arm)
+                set_outcome(row, n_dims, arm, reward)
                 waiting += 1
                 if waiting == batch_size:
-                    learn_batch(model, agent, rows, batch_size, suffices and batch_size == 1)
+                    learn(model, agent, rows, batch_size, clock, reusable and batch_size == 1)
                     waiting = 0
                 world, means, choices = tape.skip(world, means, choices, tape_format, 1)
 
-    return specialised(play, *model, *rule, learn_batch, *survey, width, own_block, block)
+    return specialised(play, *model, *rule, learn, checked, *prediction, width, own_block, block)

@@ -1,7 +1,8 @@
-"""Rules for arms without context, whose predicted variance is 1/pulls."""
+"""KL-UCB (Garivier and Cappé, 2011), for the counting model and rewards from 0 to 1."""
 
-from fastbandit.kernels.bandits.models.counts import short_of, untried
-from fastbandit.kernels.bandits.rules.base import Rule
+from fastbandit.kernels.bandits.models.counts import untried
+from fastbandit.kernels.bandits.rules.base import Rule, beyond_rewards
+from fastbandit.kernels.bandits.rules.upper_bound import log_clock
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import (
     Value,
@@ -17,39 +18,7 @@ from fastbandit.kernels.lanes import (
     where,
 )
 from fastbandit.kernels.maths import exp, log
-from fastbandit.kernels.random import Stream, beta_odds
-
-
-@inline
-def _beyond_rewards(mean: Value) -> Value:
-    return like(mean, 1e30 if is_single(mean) else 1e200)
-
-
-@inline
-def beta_draw(mean: Value, variance: Value, level: float, settings: View, stream: Stream) -> Value:
-    """The odds of a draw from the Beta posterior. The settings are the prior's two counts."""
-    pulls = 1.0 / variance
-    failures = fma(maximum(1.0 - mean, 0.0), pulls, settings[1])
-    return beta_odds(stream, fma(mean, pulls, settings[0]), failures)
-
-
-@inline
-def log_clock(clock: float, settings: View) -> float:
-    """α·ln t, where t stops at the horizon that a discount sets; these are the settings."""
-    return settings[0] * log(max(min(clock, settings[1]), 2.0))
-
-
-@inline
-def root_log_clock(clock: float, settings: View) -> float:
-    return sqrt(2.0 * log_clock(clock, settings))
-
-
-@inline
-def hoeffding_bound(
-    mean: Value, deviation: Value, level: float, settings: View, stream: Stream
-) -> Value:
-    """UCB1, on `counts.predict_deviation`."""
-    return where(untried(deviation), _beyond_rewards(mean), fma(deviation, level, mean))
+from fastbandit.kernels.random import Stream
 
 
 @inline
@@ -86,19 +55,7 @@ def divergence_bound(
             break
     # Arms that have always paid all have q = 1.
     odds = where(mean < 1.0, bound / rest, like(mean, 1e28))
-    return where(untried(variance), _beyond_rewards(mean), odds)
+    return where(untried(variance), beyond_rewards(mean), odds)
 
 
-@inline
-def explore_or_mean(
-    mean: Value, variance: Value, level: float, settings: View, stream: Stream
-) -> Value:
-    """Arms short of their pulls, the setting, come first, the least pulled ahead."""
-    urgency = _beyond_rewards(mean) * minimum(variance, 2.0)
-    return where(short_of(variance, settings[0]), urgency, mean)
-
-
-BETA_THOMPSON = Rule(beta_draw)
-UCB1 = Rule(hoeffding_bound, level=root_log_clock)
 KL_UCB = Rule(divergence_bound, level=log_clock)
-EXPLORE_THEN_COMMIT = Rule(explore_or_mean)

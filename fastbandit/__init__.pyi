@@ -1,0 +1,37 @@
+# The public names. Type checkers read this file, and so does lazy_loader.
+
+from . import extend as extend
+from .bandits.files.load import load as load
+from .bandits.offline.evaluate import Estimate as Estimate
+from .bandits.offline.evaluate import evaluate as evaluate
+from .bandits.policies.candidates import CandidatePolicy as CandidatePolicy
+from .bandits.policies.catalogue import POLICIES as POLICIES
+from .bandits.policies.context_free import KLUCB as KLUCB
+from .bandits.policies.context_free import UCB1 as UCB1
+from .bandits.policies.context_free import BetaTS as BetaTS
+from .bandits.policies.context_free import EGreedy as EGreedy
+from .bandits.policies.context_free import ExploreThenCommit as ExploreThenCommit
+from .bandits.policies.context_free import Uniform as Uniform
+from .bandits.policies.linear import LinTS as LinTS
+from .bandits.policies.linear import LinUCB as LinUCB
+from .bandits.policies.logistic import EGreedyLR as EGreedyLR
+from .bandits.policies.logistic import LogisticUCB as LogisticUCB
+from .bandits.policies.logistic import SquareCB as SquareCB
+from .bandits.policies.logistic import ThompsonSamplingLR as ThompsonSamplingLR
+from .bandits.policies.sweep import sweep as sweep
+from .bandits.regression.classifier import OnlineLogisticRegression as OnlineLogisticRegression
+from .bandits.study.external import ExternalPolicy as ExternalPolicy
+from .bandits.study.results import Study as Study
+from .bandits.study.simulate import simulate as simulate
+from .bandits.worlds.custom import CustomBandit as CustomBandit
+from .bandits.worlds.dataset import DatasetBandit as DatasetBandit
+from .bandits.worlds.linear import BernoulliBandit as BernoulliBandit
+from .bandits.worlds.linear import ContextualMAB as ContextualMAB
+from .bandits.worlds.linear import GaussianBandit as GaussianBandit
+from .bandits.worlds.linear import LinearBandit as LinearBandit
+from .bandits.worlds.switching import SwitchingBandit as SwitchingBandit
+from .selection.assessment import assess as assess
+from .selection.scorer import SubsetScorer as SubsetScorer
+from .selection.selector import BeeSwarmSelector as BeeSwarmSelector
+
+__version__: str

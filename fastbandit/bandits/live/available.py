@@ -1,0 +1,99 @@
+"""Reads the argument `available`. Where two readings are possible, it refuses to guess."""
+
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fastbandit.bandits.live.arms import REMOVED, ArmSet, has_items
+from fastbandit.checks import finite_array
+from fastbandit.frames import is_pandas_series, read_frame
+
+_FLAGS = {bool, np.bool_}
+
+
+def read_available(available: Any, arms: ArmSet) -> np.ndarray | None:
+    """None for all arms; or the indices, in order, of those allowed; or rows × arms of flags."""
+    if available is None:
+        return None
+    if isinstance(available, Mapping):
+        mask = _by_label(list(available), list(available.values()), arms)
+    elif frame := read_frame("available", available):
+        mask = _by_label(frame[1], frame[0], arms)
+    elif is_pandas_series(available) and _holds_flags(available, arms):
+        mask = _by_label(available.index.tolist(), available.to_numpy(), arms)
+    elif not has_items(available):
+        raise ValueError(f"available must be a list of arms, got {available!r}")
+    elif getattr(available, "ndim", 1) > 1:
+        mask = _in_order(available, arms)
+    else:
+        items = available.tolist() if hasattr(available, "tolist") else list(available)
+        if not _is_mask(items, arms):
+            return _listed(items, arms)
+        mask = _in_order(items, arms)
+    if not mask.any(axis=-1).all():
+        where = f" in row {mask.any(axis=1).argmin()}" if mask.ndim > 1 else ""
+        raise ValueError(f"no arm is available{where}")
+    return mask if mask.ndim > 1 else np.flatnonzero(mask)
+
+
+def _is_mask(items: list[Any], arms: ArmSet) -> bool:
+    if items and isinstance(items[0], list | np.ndarray):  # no label is one of these
+        return True
+    return not _FLAGS.isdisjoint(map(type, items)) and bool not in map(type, arms.labels[:2])
+
+
+def _holds_flags(series: Any, arms: ArmSet) -> bool:
+    """Whether its values say which of its index are allowed, rather than being labels."""
+    if _is_mask(series.tolist(), arms):
+        return True
+    labelled = type(series.index).__name__ != "RangeIndex" and all(map(arms.knows, series.index))
+    return labelled and len(series) >= arms.count and series.isin([0, 1]).all()
+
+
+def _listed(labels: list[Any], arms: ArmSet) -> np.ndarray:
+    try:
+        places = {arms.places[label] for label in labels}
+    except (KeyError, TypeError):
+        places = None
+    one_each = len(labels) == arms.count and len(places or ()) < arms.count
+    if one_each and all(isinstance(label, numbers.Real) and label in (0, 1) for label in labels):
+        raise ValueError(
+            "available holds a 0 or 1 for each arm, and would be read as labels; "
+            "for a mask give booleans, as by astype(bool)"
+        )
+    if places is None:
+        places = set(map(arms.place, labels)) - {REMOVED}
+    if not places:
+        raise ValueError("no arm is available")
+    return np.array(sorted(places))
+
+
+def _in_order(flags: Any, arms: ArmSet) -> np.ndarray:
+    mask = _flags(flags)
+    if mask.shape[-1] != arms.count:
+        raise ValueError(f"available has {mask.shape[-1]} flags for {arms.count} arms")
+    return mask
+
+
+def _by_label(labels: list[Any], flags: Any, arms: ArmSet) -> np.ndarray:
+    if labels == list(range(arms.count)) and not all(map(arms.knows, labels)):
+        return _in_order(flags, arms)  # pandas numbers what has no labels
+    places, given = np.array([arms.place(label) for label in labels], np.intp), _flags(flags)
+    kept = places != REMOVED
+    counts = np.bincount(places[kept], minlength=arms.count)
+    if (counts != 1).any():
+        place = int(np.argmax(counts != 1))
+        fault = "two flags" if counts[place] else "no flag"
+        raise ValueError(f"available has {fault} for the arm {arms.labels[place]!r}")
+    mask = np.empty((*given.shape[:-1], arms.count), bool)
+    mask[..., places[kept]] = given[..., kept]
+    return mask
+
+
+def _flags(values: Any) -> np.ndarray:
+    array = finite_array("available", values, 1, 2)
+    if not ((array == 0) | (array == 1)).all():
+        raise ValueError("the flags in available must be True or False")
+    return array == 1

@@ -1,0 +1,97 @@
+"""Learns the variance of an arm's rewards about its predictions, in five numbers after its state.
+
+    noise = (range² + Σ residual²/(1 + v)) / (1 + n)
+
+The sum runs over the arm's n rewards, each with the variance v that its prediction had at unit
+noise: this is the conjugate normal-inverse-gamma estimate. Its prior is one made-up residual as
+large as the range of all arms' rewards. So an arm that has so far always paid the same is still
+tried, if others have shown that rewards can be large.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fastbandit.kernels.bandits.layout import DISCOUNT, Agent, arm_at
+from fastbandit.kernels.bandits.models.base import Form
+from fastbandit.kernels.jit import inline
+from fastbandit.kernels.lanes import Value, View, any_lane, fma, maximum, minimum, where
+
+_NAMES = "lowest_reward", "highest_reward", "squared_residuals", "n_residuals", "noise"
+LOWEST, HIGHEST, SQUARES, COUNT, NOISE, FIELDS = range(6)
+_PRIOR = [0.0, 0.0, 0.0, 0.0, 1.0]
+
+
+def added_to(form: Form) -> Form:
+    """`form` with these fields, whose moments are in the rewards' units."""
+
+    def moments(arms: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray]:
+        means, factor = form.moments(arms, n_dims)
+        deviation = np.sqrt(arms[..., NOISE - FIELDS])
+        return means, (factor.T * deviation.T).T
+
+    def is_sound(arms: np.ndarray, n_dims: int) -> bool:
+        return form.is_sound(arms, n_dims) and bool((arms[..., SQUARES - FIELDS :] >= 0).all())
+
+    def parts(n_dims: int) -> dict[str, int]:
+        own = {name: part.stop - part.start for name, part in form.slices(n_dims).items()}
+        return own | dict.fromkeys(_NAMES, 1)
+
+    return Form(
+        lambda n_dims: form.size(n_dims) + FIELDS,
+        lambda n_dims, lambda_: np.append(form.prior(n_dims, lambda_), _PRIOR),
+        moments,
+        lambda n_dims: form.memo_size(n_dims) + 1,
+        is_sound,
+        parts,
+        form.covariance,
+    )
+
+
+@inline
+def fields_of(arm: View) -> View:
+    return arm[len(arm) - FIELDS :]
+
+
+@inline
+def add(arm: View, squares: Value, count: Value) -> None:
+    fields = fields_of(arm)
+    fields[SQUARES] += squares
+    fields[COUNT] += count
+    refresh(arm)
+
+
+@inline
+def fade(arm: View, kept: float) -> None:
+    fields = fields_of(arm)
+    fields[SQUARES] *= kept
+    fields[COUNT] *= kept
+    refresh(arm)
+
+
+@inline
+def refresh(arm: View) -> None:
+    """Work out the noise. While all rewards have been alike, any positive number serves."""
+    fields = fields_of(arm)
+    span = fields[HIGHEST] - fields[LOWEST]
+    squares = fma(span, span, fields[SQUARES])
+    fields[NOISE] = where(squares > 0.0, squares / (1.0 + fields[COUNT]), 1.0)
+
+
+@inline
+def note_range(refresh_arm: Callable, agent: Agent, reward: Value, clock: float) -> None:
+    """If the range of rewards changes, give it to every arm, and then call `refresh_arm`.
+
+    A discount draws its ends together, so that an old record fades.
+    """
+    known = fields_of(arm_at(agent, 0))
+    inward = (known[HIGHEST] - known[LOWEST]) * (0.5 - 0.5 * agent.settings[DISCOUNT])
+    lowest = minimum(known[LOWEST] + inward, reward)
+    highest = maximum(known[HIGHEST] - inward, reward)
+    if clock == 0.0:
+        lowest = highest = reward
+    if any_lane((lowest != known[LOWEST]) | (highest != known[HIGHEST])):
+        for index in range(agent.n_arms):
+            fields = fields_of(arm_at(agent, index))
+            fields[LOWEST], fields[HIGHEST] = lowest, highest
+            refresh_arm(arm_at(agent, index))

@@ -1,0 +1,27 @@
+"""Rules to compare others with: uniform play, and explore then commit."""
+
+from fastbandit.kernels.bandits.models.counts import short_of
+from fastbandit.kernels.bandits.rules.base import Rule, beyond_rewards
+from fastbandit.kernels.jit import inline
+from fastbandit.kernels.lanes import Value, View, like, minimum, where
+from fastbandit.kernels.random import Stream
+
+
+@inline
+def indifferent(
+    mean: Value, variance: Value, level: float, settings: View, stream: Stream
+) -> Value:
+    return like(mean, 0.0)
+
+
+@inline
+def explore_or_mean(
+    mean: Value, variance: Value, level: float, settings: View, stream: Stream
+) -> Value:
+    """Arms short of their pulls, the setting, come first, the least pulled ahead."""
+    urgency = beyond_rewards(mean) * minimum(variance, 2.0)
+    return where(short_of(variance, settings[0]), urgency, mean)
+
+
+UNIFORM = Rule(indifferent)
+EXPLORE_THEN_COMMIT = Rule(explore_or_mean)
