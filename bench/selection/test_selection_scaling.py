@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import LeaveOneOut
 
 import fastbandit as fb
 from bench.selection.common import compile_kernels
 from fastbandit.cli import main
 
+pytestmark = pytest.mark.filterwarnings("ignore:the chosen features")
 both_sizes = pytest.mark.parametrize("times", [1, 10])
 
 
@@ -84,7 +85,6 @@ SHAPES = {
 @pytest.fixture(scope="module", autouse=True)
 def compiled():
     compile_kernels()
-    fb.BeeSwarmSelector(Ridge(), max_evaluations=20).fit(*table(50, 8, 0))
 
 
 @both_sizes
@@ -93,7 +93,9 @@ def test_fit(measure, shape, times):
     label, size, unit, power, make, settings = SHAPES[shape]
     size *= times
     settings = {name: value(size) if callable(value) else value for name, value in settings.items()}
-    selector = fb.BeeSwarmSelector(**{"max_evaluations": 100} | settings, n_jobs=1, random_state=0)
+    selector = fb.BeeSwarmSelector(
+        **{"max_evaluations": 100, "subsample": None} | settings, n_jobs=1, random_state=0
+    )
     X, y = make(size)
     fitted = measure(
         "selection-scaling",
@@ -106,6 +108,16 @@ def test_fit(measure, shape, times):
         warm_up=False,
     )
     assert fitted.backend_.startswith("compiled")
+
+
+@pytest.mark.parametrize("n_rows", [10_000, 200_000])
+@pytest.mark.parametrize("model", [None, LogisticRegression()], ids=["default", "logistic"])
+def test_tall(measure, model, n_rows):
+    (X, y), selector = table(n_rows, 20), fb.BeeSwarmSelector(model, n_jobs=1, random_state=0)
+    work = f"{n_rows:,} × 20: {'`LogisticRegression`' if model else 'default'}"
+    options = {"unit": "fit", "repeats": 1, "warm_up": False}
+    fitted = measure("selection-tall", work, "fastbandit", lambda: selector.fit(X, y), **options)
+    assert fitted.support_[:6].all()
 
 
 def drawn(plot):

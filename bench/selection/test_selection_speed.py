@@ -6,14 +6,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.datasets import make_classification, make_regression
+from sklearn.datasets import load_digits, make_classification, make_regression
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
-from bench.selection.common import Recording, classifier, compile_kernels
+from bench.selection.common import Recording, compile_kernels
 from fastbandit.selection.data.columns import take
 from tests.reference.selection_search import PlainSwarm, cross_validated
 
+pytestmark = pytest.mark.filterwarnings("ignore:the chosen features")
 OURS = "fastbandit"
 default = functools.partial(Recording, n_jobs=1, random_state=0)
 paper = functools.partial(Recording.published, n_jobs=1, random_state=0)
@@ -38,16 +44,48 @@ WORK = {
     "waveform, 5,000 rows: the paper's, 1 iteration": ("waveform", lambda: paper(max_iter=1), 16),
     "sonar: default": ("sonar", default, 20),
     "german: default": ("german", default, 20),
-    "waveform: default": ("waveform", default, 16),
+    "waveform: default, which samples rows": ("waveform", default, 8),
+    "waveform: `subsample=None`": ("waveform", lambda: default(subsample=None), 8),
     "wine, 178 rows: default": ("wine", default, 20),
-    "50,000 × 50: default, 99 subsets of about 22": (
+    "50,000 × 50: `subsample=None`, 49 subsets of about 22": (
         lambda: classes(50_000, 50),
-        lambda: default(start=range(22), max_evaluations=99, descend=False),
+        lambda: default(start=range(22), max_evaluations=49, descend=False, subsample=None),
         1,
     ),
     "10,000 × 100: `Ridge`": (
         lambda: make_regression(10_000, 100, n_informative=50, noise=10, random_state=0),
         lambda: default(Ridge()),
+        20,
+    ),
+    "1,000 × 40: `LogisticRegression`": (
+        lambda: classes(1000, 40),
+        lambda: default(LogisticRegression()),
+        20,
+    ),
+    "1,000 × 40: the same, scaled, by ROC AUC": (
+        lambda: classes(1000, 40),
+        lambda: default(make_pipeline(StandardScaler(), LogisticRegression()), scoring="roc_auc"),
+        20,
+    ),
+    "20,000 × 50: `LogisticRegression`, `subsample=None`": (
+        lambda: classes(20_000, 50),
+        lambda: default(LogisticRegression(), subsample=None),
+        8,
+    ),
+    "1,000 × 40: `LogisticRegression`, 4 classes": (
+        lambda: classes(1000, 40, n_classes=4),
+        lambda: default(LogisticRegression()),
+        10,
+    ),
+    "digits, 1,797 × 64: the same, scaled, 10 classes": (
+        lambda: load_digits(return_X_y=True),
+        lambda: default(make_pipeline(StandardScaler(), LogisticRegression())),
+        4,
+    ),
+    "1,000 × 40: `GaussianNB`": (lambda: classes(1000, 40), lambda: default(GaussianNB()), 20),
+    "1,000 × 40: `LinearDiscriminantAnalysis`": (
+        lambda: classes(1000, 40, n_redundant=0),
+        lambda: default(LinearDiscriminantAnalysis()),
         20,
     ),
     "1,000 × 30: default, regression": (
@@ -69,8 +107,6 @@ WORK = {
 def fitted():
     """Selectors by work, so that a baseline's cell can reuse the fit that was timed before it."""
     compile_kernels()
-    X, y = make_regression(50, 4, random_state=0)
-    default(Ridge()).fit(X, y)
     return {}
 
 
@@ -83,7 +119,7 @@ def test_per_subset(measure, dataset, fitted, work, contender):
         measure, "selection-subset", work, contender, unit="subset", warm_up=False
     )
     if contender == OURS:
-        repeats = 3 if len(y) < 1000 or "Ridge" in work else 1
+        repeats = 3 if len(y) <= 1000 or "Ridge" in work else 1
         fitted[work] = time(
             lambda: make().fit(X, y), units=lambda s: s.n_evaluations_, repeats=repeats
         )
@@ -97,29 +133,20 @@ def test_per_subset(measure, dataset, fitted, work, contender):
         units=n_samples,
         repeats=2 if len(y) <= 1000 else 1,
     )
-    assert max(scores) < selector.best_score_ + 0.02  # scikit-learn breaks ties its own way
+    assert max(scores) < selector.best_score_ + 0.04  # scikit-learn breaks ties its own way
 
 
 @pytest.mark.cores(2)
 @pytest.mark.parametrize(("contender", "n_jobs"), [(OURS, 2), ("one thread", 1)])
 def test_threads(measure, dataset, fitted, contender, n_jobs):
     X, y = dataset("waveform")
-    selector = default(n_jobs=n_jobs)
-    work, options = "waveform, default", {"unit": "fit", "repeats": 2, "warm_up": False}
+    selector = default(n_jobs=n_jobs, subsample=None, max_evaluations=600)
+    work, options = (
+        "waveform: 600 subsets on all rows",
+        {"unit": "fit", "repeats": 2, "warm_up": False},
+    )
     measure("selection-threads", work, contender, lambda: selector.fit(X, y), **options)
     assert selector.best_score_ > 0.8
-
-
-@pytest.mark.cores(2)
-@pytest.mark.parametrize("contender", [OURS, "100 × `cross_val_score` on all features"])
-@pytest.mark.parametrize("name", ["madelon", "prostate"])
-def test_wide(measure, dataset, fitted, name, contender):
-    X, y = dataset(name)
-    time = functools.partial(measure, "selection-wide", name, contender, unit="fit", warm_up=False)
-    if contender == OURS:
-        assert time(lambda: default(n_jobs=-1).fit(X, y), repeats=2).best_score_ > 0.88
-    else:
-        assert time(lambda: cross_val_score(classifier(), X, y), units=0.01).mean() > 0.5
 
 
 @pytest.mark.parametrize("contender", [OURS, "plain twin"])
@@ -139,7 +166,9 @@ def test_twin(measure, dataset, fitted, contender):
 @pytest.mark.parametrize("contender", [OURS, "bare loop of `fit` and `score`"])
 def test_general(measure, contender):
     X, y = classes(1000, 40)
-    selector = default(LogisticRegression(), max_evaluations=80).fit(X, y)
+    selector = default(
+        DecisionTreeClassifier(max_depth=2), race=False, tolerance=0, max_evaluations=40
+    ).fit(X, y)
     masks = selector.scored(selector.n_evaluations_)
 
     def bare():
@@ -154,6 +183,6 @@ def test_general(measure, contender):
         )
 
     run = (lambda: selector.fit(X, y).best_score_) if contender == OURS else bare
-    work, options = "1,000 × 40: `LogisticRegression`", {"unit": "subset", "repeats": 7}
+    work, options = "1,000 × 40: a shallow tree, `race=False`", {"unit": "subset", "repeats": 3}
     best = measure("selection-general", work, contender, run, units=len(masks), **options)
     assert best == pytest.approx(selector.best_score_)

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 from sklearn import config_context
 from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor, make_column_selector
+from sklearn.feature_selection import RFE, RFECV, SelectFromModel
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.utils.validation import has_fit_parameter
@@ -19,7 +21,8 @@ from fastbandit.selection.data.columns import as_floats, as_text
 from fastbandit.selection.data.splits import seeded_splitter
 
 _NUMERIC_TYPES = ["number", "bool"]
-_WRAPPED = ("estimator", "regressor")  # where a search or a calibration holds its pipeline
+# These hand the keywords of their `fit` to the model inside.
+_PASSING_ON = (GridSearchCV, RandomizedSearchCV, TransformedTargetRegressor, RFE, SelectFromModel)
 
 
 def behind_preprocessing(model: Any, X: Any) -> Pipeline:
@@ -64,20 +67,27 @@ def seeded(estimator: Any, seed: int) -> Any:
 
 def fitted(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> Any:
     """Return a fitted copy. `weights` reach its final model, if that can take them."""
-    path, model = "", estimator
-    while isinstance(model, Pipeline):
-        path, model = f"{path}{model.steps[-1][0]}__", model[-1]
-    if weights is None or not _takes_weights(model):
+    if weights is None or (keyword := _weights_keyword(estimator)) is None:
         return clone(estimator).fit(X, y)
     with config_context(enable_metadata_routing=False):
-        return clone(estimator).fit(X, y, **{f"{path}sample_weight": weights})
+        return clone(estimator).fit(X, y, **{keyword: weights})
 
 
-def _takes_weights(model: Any) -> bool:
-    inner = (getattr(model, name, None) for name in _WRAPPED)
-    return any(
-        has_fit_parameter(own, "sample_weight") for own in (model, *inner) if own is not None
-    )
+def _weights_keyword(estimator: Any) -> str | None:
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return (keyword := _weights_keyword(last)) and f"{name}__{keyword}"
+    if has_fit_parameter(estimator, "sample_weight"):
+        return "sample_weight"
+    if isinstance(estimator, _PASSING_ON) and not isinstance(estimator, RFECV):
+        return _weights_keyword(_wrapped(estimator)[1])
+    return None
+
+
+def _wrapped(estimator: Any) -> tuple[str, Any]:
+    """Return the parameter under which a search or the like holds its model, and that model."""
+    name = "regressor" if hasattr(estimator, "regressor") else "estimator"
+    return name, getattr(estimator, name, None)
 
 
 def narrowed(estimator: Any, X: Any, mask: np.ndarray) -> Any:
@@ -122,10 +132,8 @@ def _leading_transformer(estimator: Any, path: str = "") -> tuple[str, ColumnTra
     if isinstance(estimator, Pipeline):
         name, first = estimator.steps[0]
         return _leading_transformer(first, f"{path}{name}__")
-    for name in _WRAPPED:
-        if (inner := getattr(estimator, name, None)) is not None:
-            return _leading_transformer(inner, f"{path}{name}__")
-    return path, None
+    name, inner = _wrapped(estimator)
+    return (path, None) if inner is None else _leading_transformer(inner, f"{path}{name}__")
 
 
 def _is_by_name(columns: Any) -> bool:

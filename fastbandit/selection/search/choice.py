@@ -6,8 +6,8 @@ from scipy.special import stdtrit
 from fastbandit.selection.search.fitness import Fitness, Point
 
 _CONFIDENCE = 0.99  # high, since the best is the luckiest of many
-_SHARE_OF_LEAD = 0.4
-_SHARE_OF_STEP = 0.3
+_SHARE_OF_STEP = 0.2
+_SHARE_OF_LEAD = 0.4  # for the smallest subset, which has no step to go by
 
 
 def best_of_each_size(fitness: Fitness) -> np.ndarray:
@@ -17,46 +17,71 @@ def best_of_each_size(fitness: Fitness) -> np.ndarray:
     return entries[np.unique(cache.sizes[entries], return_index=True)[1]]
 
 
-def choose(fitness: Fitness, tolerance: float | None, baseline: float, overlap: float) -> Point:
+def choose(
+    fitness: Fitness, tolerance: float | None, baseline: float, overlap: float, anchor: int | None
+) -> Point:
     """Return the smallest subset within `tolerance` of the best, and the fittest of those.
 
     A `tolerance` of None is `noise_allowances`. `baseline` is the score of all features, and
-    `overlap` the share of the tested rows that each split tests.
+    `overlap` the share of the tested rows that each split tests. Going below the size of the entry
+    `anchor` then also takes a significant win over it, or a last feature that is clearly needed.
     """
     cache, front = fitness.cache, best_of_each_size(fitness)
     if not len(front):
         return fitness.point(cache.best)
-    allowed: float | np.ndarray
-    if tolerance is None:
-        allowed = noise_allowances(
-            fitness.split_scores[front], cache.sizes[front], baseline, overlap
-        )
-        allowed += fitness.backend.precision
-    else:
-        allowed = tolerance
-    near = cache.scores[front] >= cache.scores[cache.best] - allowed
-    return fitness.point(int(front[np.argmax(near)]))
+    scores, sizes, splits = cache.scores[front], cache.sizes[front], fitness.split_scores[front]
+    if tolerance is not None:
+        return fitness.point(int(front[np.argmax(scores >= scores.max() - tolerance)]))
+    eligible = np.ones(len(front), dtype=bool)
+    if anchor is not None:
+        gains = scores - cache.scores[anchor]
+        wins = gains >= _significant(splits - fitness.split_scores[anchor], overlap)
+        is_sharp = np.append(0, _steps(scores, sizes)) > scores.max() - baseline
+        eligible = (sizes >= cache.sizes[anchor]) | wins | is_sharp
+    best = int(np.argmax(np.where(eligible, scores, -np.inf)))
+    allowed = noise_allowances(splits, sizes, best, baseline, overlap) + fitness.backend.precision
+    near = scores >= scores[best] - allowed
+    return fitness.point(int(front[np.argmax(eligible & near)]))
 
 
 def noise_allowances(
-    split_scores: np.ndarray, sizes: np.ndarray, baseline: float, overlap: float
+    split_scores: np.ndarray, sizes: np.ndarray, best: int, baseline: float, overlap: float
 ) -> np.ndarray:
-    """Return how far each subset of a front may fall short of the best, for it to pass as noise.
+    """Return how far each subset of a front may fall short of row `best`, and pass as noise.
 
     The shortfall must meet three conditions:
 
     - A paired t-test over the splits does not find it significant.
-    - It is a fraction of the best's lead over `baseline`. Where nothing is gained by dropping
-      features, nothing is given up, so that the choice never scores below all of them.
-    - It is a fraction of what the subset's own last feature adds. Useless features leave a sharp
-      bend in the front, while many weak ones leave a smooth curve, and are then kept.
+    - It is within the best's lead over `baseline`, so that the choice never scores below that.
+    - It is a small share of what the subset's own last feature adds. Useless features leave a
+      sharp bend in the front, while many weak ones leave a smooth curve, and are then kept.
     """
-    scores, n_splits = split_scores.mean(axis=1), split_scores.shape[1]
-    errors = standard_errors(split_scores - split_scores[scores.argmax()], overlap)
-    significant = errors * stdtrit(max(n_splits - 1, 1), _CONFIDENCE)
-    lead = scores.max() - baseline if scores.max() > baseline else 0.0
-    steps = np.append(np.inf, np.diff(np.maximum.accumulate(scores)) / np.diff(sizes))
-    return np.minimum(significant, np.minimum(_SHARE_OF_LEAD * lead, _SHARE_OF_STEP * steps))
+    scores = split_scores.mean(axis=1)
+    lead = scores[best] - baseline if scores[best] > baseline else 0.0
+    bends = np.append(_SHARE_OF_LEAD * lead, _SHARE_OF_STEP * _steps(scores, sizes))
+    significant = _significant(split_scores - split_scores[best], overlap)
+    return np.minimum(significant, np.minimum(lead, bends))
+
+
+def surest(fitness: Fitness, path: list[Point], overlap: float) -> Point:
+    """Return the subset whose lead over the first, less a standard error, is greatest."""
+    if not (path := [point for point in path if point.score > -np.inf]):
+        return fitness.point(fitness.cache.best)
+    leads = fitness.split_scores[[point.entry for point in path]]
+    leads = leads - leads[0]
+    bounds = leads.mean(axis=1) - standard_errors(leads, overlap)
+    return max(zip(bounds, path, strict=True), key=lambda pair: (pair[0], -pair[1].size))[1]
+
+
+def _steps(scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return what each subset but the first adds to the smaller ones, for each further feature."""
+    return np.diff(np.maximum.accumulate(scores)) / np.diff(sizes)
+
+
+def _significant(differences: np.ndarray, overlap: float) -> np.ndarray:
+    """Return the least mean of each row that would be significant."""
+    freedom = max(differences.shape[1] - 1, 1)
+    return standard_errors(differences, overlap) * stdtrit(freedom, _CONFIDENCE)
 
 
 def standard_errors(split_scores: np.ndarray, overlap: float) -> np.ndarray:

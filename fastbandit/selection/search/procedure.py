@@ -43,6 +43,7 @@ class Search:
             self.local_search = QSearch(settings, fitness, self._candidates, random, bounded)
         self.swarm = Swarm(settings, fitness, self.local_search, random)
         self._baseline: float | None = None
+        self._anchor: int | None = None  # the entry at which an elimination was best stopped
         tests = np.concatenate([test for _, test in problem.splits])
         self.overlap = len(tests) / len(problem.splits) / np.count_nonzero(np.bincount(tests))
 
@@ -94,7 +95,7 @@ class Search:
         """Return the subset that the search would give now."""
         tolerance = self._settings.tolerance
         baseline = self.score_baseline() if tolerance is None else math.nan
-        return choice.choose(self.fitness, tolerance, baseline, self.overlap)
+        return choice.choose(self.fitness, tolerance, baseline, self.overlap, self._anchor)
 
     def score_baseline(self) -> float:
         """Return the score of all the features searched, or NaN if the estimator fails on them."""
@@ -140,8 +141,9 @@ class Search:
         while count and (not path or sizes[count - 1] >= space.low):
             path.append(space.repaired(places < count, self._random))
             count = min(count - 1, round(count * _KEPT_SHARE))
-        fitness.of_subsets(path or [space.repaired(places < 0, self._random)])
-        start = self.chosen().subset
+        points = fitness.of_subsets(path or [space.repaired(places < 0, self._random)])
+        surest = choice.surest(fitness, points, self.overlap)
+        start, self._anchor = surest.subset, surest.entry if surest.score > -np.inf else None
         self._candidates.expect(2 * (start.sum() - places) / space.n_units)
         return start
 

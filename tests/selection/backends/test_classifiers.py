@@ -138,8 +138,8 @@ def test_tables_too_large_to_keep_are_rebuilt(monkeypatch, backend):
     assert_equals_sklearn(backend, MODELS[backend], X, y, np.tri(6, dtype=bool)[1:4, ::-1])
 
 
-class ByHand:
-    """Builds the pipeline for each subset afresh, as a user would."""
+class Rebuilt:
+    """Builds the pipeline for each subset afresh."""
 
     def __init__(self, model, **encoding):
         self.model, self.encoding = model, {"handle_unknown": "ignore"} | encoding
@@ -158,12 +158,12 @@ class ByHand:
 @pytest.mark.parametrize(
     ("backend", "build"),
     [
-        ("compiled logistic", ByHand(logistic())),
-        ("compiled logistic", ByHand(logistic(), drop="first", min_frequency=6)),
-        ("compiled LDA", ByHand(LinearDiscriminantAnalysis())),
-        ("compiled naive Bayes", ByHand(GaussianNB())),
-        ("compiled linear", ByHand(Ridge())),
-        ("compiled k-NN", ByHand(KNeighborsRegressor(), drop="first")),
+        ("compiled logistic", Rebuilt(logistic())),
+        ("compiled logistic", Rebuilt(logistic(), drop="first", min_frequency=6)),
+        ("compiled LDA", Rebuilt(LinearDiscriminantAnalysis())),
+        ("compiled naive Bayes", Rebuilt(GaussianNB())),
+        ("compiled linear", Rebuilt(Ridge())),
+        ("compiled k-NN", Rebuilt(KNeighborsRegressor(), drop="first")),
     ],
 )
 def test_one_hot_categories_equal_sklearn(messy, backend, build):

@@ -9,7 +9,7 @@ import scipy.sparse
 import sklearn
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, ShuffleSplit, cross_val_score
@@ -113,7 +113,14 @@ def test_the_seed_reaches_every_splitter(data):
     assert len(scores) == 1
 
 
-@pytest.mark.parametrize("model", [Ridge(), make_pipeline(DecisionTreeRegressor(max_depth=3))])
+@pytest.mark.parametrize(
+    "model",
+    [
+        Ridge(),
+        make_pipeline(DecisionTreeRegressor(max_depth=3)),
+        TransformedTargetRegressor(make_pipeline(StandardScaler(), Ridge())),
+    ],
+)
 @pytest.mark.parametrize("routed", [False, True])
 def test_weights_arrive(model, routed):
     X, heavy = np.random.default_rng(0).normal(size=(300, 2)), np.arange(300) % 4 == 0

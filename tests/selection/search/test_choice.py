@@ -18,10 +18,10 @@ def fitted(X, y, estimator=None):
 
 
 def test_each_condition_binds_in_turn():
-    means, wobble = np.array([0.50, 0.80, 0.81, 0.90]), np.array([0.001, 1, 1, 0])
+    means, wobble = np.array([0.50, 0.80, 0.81, 0.90]), np.array([0.0001, 1, 1, 0])
     scores = means[:, None] + wobble[:, None] * [-1, 1]
-    allowances = noise_allowances(scores, np.arange(1, 5), baseline=0.7, overlap=0.5)
-    assert allowances == pytest.approx([0.001 * 31.8205, 0.4 * 0.2, 0.3 * 0.01, 0], abs=1e-6)
+    allowances = noise_allowances(scores, np.arange(1, 5), best=3, baseline=0.885, overlap=0.5)
+    assert allowances == pytest.approx([0.0001 * 31.8205, 0.015, 0.2 * 0.01, 0], abs=1e-6)
 
 
 @settings(max_examples=20, deadline=None, derandomize=True, database=None)
