@@ -88,7 +88,8 @@ def compare(contest, X, y, rival_choice, with_ours=True):
             selector, seconds = our_choice(contest, X[train], y[train], seed)
             choices[OURS] = selector.support_, seconds
             if model is None:
-                model, scoring = selector.estimator_[-1], selector.scoring_
+                model = selector.estimator_[-1]
+                scoring = selector.scoring_.replace("neg_log_loss", "roc_auc")
         scaled = StandardScaler().fit(X[train]).transform(X)
         for name in OF_A_SIZE if contest.size else RIVALS:
             choices[name] = rival_choice(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.datasets import load_digits, make_classification, make_regression
+from sklearn.datasets import make_classification, make_regression
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_score
@@ -77,10 +77,10 @@ WORK = {
         lambda: default(LogisticRegression()),
         10,
     ),
-    "digits, 1,797 × 64: the same, scaled, 10 classes": (
-        lambda: load_digits(return_X_y=True),
+    "wine: the same, scaled, 3 classes": (
+        "wine",
         lambda: default(make_pipeline(StandardScaler(), LogisticRegression())),
-        4,
+        10,
     ),
     "1,000 × 40: `GaussianNB`": (lambda: classes(1000, 40), lambda: default(GaussianNB()), 20),
     "1,000 × 40: `LinearDiscriminantAnalysis`": (

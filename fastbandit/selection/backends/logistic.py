@@ -21,8 +21,7 @@ from fastbandit.selection.backends.classifiers import (
 from fastbandit.selection.data.problem import Problem
 from fastbandit.selection.preprocessing import Unsupported, final_model
 
-MOST_PARAMETERS = 700  # columns × outputs; past this a Hessian costs more than it saves
-_SLOW_PARAMETERS = 250  # with more, a subset takes tens of milliseconds
+MOST_PARAMETERS = 300  # columns × outputs; by 600, factorising Hessians takes all the time saved
 _LEAST_PASSES = 4  # what a fit takes from a fresh quadratic model
 _RENEWALS = 2
 _NEWTON_STEPS = 200
@@ -51,7 +50,6 @@ class LogisticScorer(DecisionScorer):
             raise Unsupported
         n_classes = len(problem.classes)
         super().__init__(problem, MOST_PARAMETERS / (n_classes if n_classes > 2 else 1))
-        self.is_slow = len(self._data.columns) * self._n_outputs > _SLOW_PARAMETERS
 
     def _size(self, n_columns: int) -> int:
         width = n_columns + 3
