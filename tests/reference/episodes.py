@@ -61,3 +61,13 @@ def play(policy, world, rounds, *, batch_size=1, seed=0):
             policy.update(arms[batch], rewards[batch], contexts[batch])
     regret = means.max(axis=1) - means[np.arange(rounds), arms]
     return Episode(contexts, arms, rewards, regret.cumsum())
+
+
+def deliveries(delays, batch_size):
+    """For each round, the updates that follow it. Each is a list of the rounds that it teaches."""
+    waiting = []
+    for t in range(len(delays)):
+        waiting.append(t)
+        due = [s for s in waiting if s + delays[s] <= t] if (t + 1) % batch_size == 0 else []
+        waiting = [s for s in waiting if s not in due]
+        yield [due[start : start + batch_size] for start in range(0, len(due), batch_size)]

@@ -17,6 +17,7 @@ class Purpose(enum.IntEnum):
     WORLD = 0
     POLICY = 1
     WEIGHTS = 2
+    DELAY = 3
 
 
 @dataclass(frozen=True)

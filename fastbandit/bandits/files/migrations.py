@@ -12,6 +12,9 @@ from typing import Any
 import numpy as np
 
 from fastbandit.bandits.policies.base import Policy
+from fastbandit.bandits.settings import rebuild
+from fastbandit.bandits.study.spec import every_nth
+from fastbandit.bandits.worlds.base import Environment
 from fastbandit.checks import whole_number
 from fastbandit.kernels.bandits.models import units
 
@@ -32,11 +35,41 @@ def of_description(description: Content, file_format: int) -> Content:
 
 
 def of_study(content: Content) -> Content:
+    """Old studies had no delay or warm start, and recorded neither pulls nor early rounds."""
+    if content["format"] >= 3:
+        return content
+    env, rounds = content["env"], content["marks"]
+    worlds = [world for _, world in env["params"]["phases"]] if _switches(env) else [env]
+    n_arms = rebuild(worlds[0], Environment).n_arms if "class" in env else env["n_arms"]
     policies = {
-        name: policy and of_description(policy, content["format"])
+        name: policy and of_description(policy, content["format"]) | {"learnt": None}
         for name, policy in content["policies"].items()
     }
-    return content | {"policies": policies}
+    _keep_positions(
+        [(world["params"], "labels") for world in worlds if "class" in world]
+        + [(policy["params"], "arms") for policy in policies.values() if policy]
+    )
+    unknown = {"pulls": np.broadcast_to(np.nan, n_arms), "simple_regret": np.full(1, np.nan)}
+    return content | {
+        "delay": 0,
+        "warm_start": False,
+        "curve_rounds": rounds,
+        "quantile_rounds": every_nth(rounds, 100),
+        "policies": policies,
+        "outcomes": {name: outcome | unknown for name, outcome in content["outcomes"].items()},
+    }
+
+
+def _switches(env: Content) -> bool:
+    return env.get("class") == "SwitchingBandit"
+
+
+def _keep_positions(holders: list[tuple[Content, str]]) -> None:
+    """Arms were paired by position. Give the first world's labels to any that would now move."""
+    first = next((params[key] for params, key in holders if params.get("labels")), None)
+    for params, key in holders:
+        if first and set(params.get(key) or ()) & set(first):
+            params[key] = first
 
 
 def of_live(content: Content, policy: Policy) -> Content | None:

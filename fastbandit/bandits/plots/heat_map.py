@@ -26,6 +26,7 @@ _VALUES = {
     "q99": "99% quantile of final regret",
     "reward": "mean reward",
     "late_best_rate": "late best-arm rate",
+    "simple_regret": "simple regret",
 }
 _MORE_IS_BETTER = ("reward", "late_best_rate")
 _MOST_TICKS, _MOST_NUMBERED_COLUMNS, _MOST_NUMBERED_ROWS = 40, 14, 30
@@ -37,9 +38,9 @@ def figure_size(grid: Grid) -> canvas.Size:
 
 
 def plot_heat_map(study: Study, ax: Axes | None, x: str | None, y: str | None, value: str) -> Axes:
-    one_of("value", value, _VALUES)
+    summary = study.summary()
+    results = summary[one_of("value", value, [name for name in _VALUES if name in summary])]
     grid = find_grid(study.policies, x, y)
-    results = study.summary()[value]
     table = np.full((len(grid.rows), len(grid.columns)), np.nan)
     for name, cell in grid.cells.items():
         table[cell] = results[name]

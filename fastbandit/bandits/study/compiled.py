@@ -1,19 +1,25 @@
 """Plays a policy whose model and rule are compiled."""
 
+import copy
 import dataclasses
 import functools
+from typing import Any
 
 import numpy as np
 
 from fastbandit.bandits import faults
+from fastbandit.bandits.blueprint import Blueprint
 from fastbandit.bandits.devices.episodes import EpisodeRange, Purpose
+from fastbandit.bandits.live import snapshots
 from fastbandit.bandits.policies.base import Policy
 from fastbandit.bandits.study.posteriors import Posteriors
 from fastbandit.bandits.study.spec import StudySpec
 from fastbandit.bandits.worlds.base import Environment
+from fastbandit.bandits.worlds.names import is_in_order, places
 from fastbandit.bandits.worlds.tape import Tape
 from fastbandit.kernels.bandits.layout import FAULT_SIZE
-from fastbandit.kernels.bandits.study import play
+from fastbandit.kernels.bandits.learners.base import Learner
+from fastbandit.kernels.bandits.study import delays, play
 
 
 class CompiledPolicy:
@@ -23,34 +29,70 @@ class CompiledPolicy:
 
     def __init__(self, policy: Policy, spec: StudySpec) -> None:
         _require_fit(policy, spec.env)
-        self._sizes, self._batch_size = (spec.env.n_arms, spec.env.n_features), spec.batch_size
-        self.policy, self.n_rounds = policy._unused(), spec.rounds
-        self._build()
+        env, n_learnt = spec.env, policy.n_updates
+        self.is_warm, self.n_dropped = (
+            spec.warm_start and n_learnt > 0,
+            n_learnt * (not spec.warm_start),
+        )
+        self.policy = copy.deepcopy(policy) if self.is_warm else policy._unused()
+        if self.is_warm:
+            _require_warm_fit(self.policy, env)
+        self.world_arms = places(
+            "the world's and the policy's arms", env.labels, policy.arms, env.n_arms
+        )
+        self.n_rounds, self.batch_size = spec.rounds, spec.batch_size
+        self.random_delays, self.fixed_delay = spec.delay.is_random, spec.delay.fixed
+        self.n_slots, self._sizes = (
+            spec.delay.n_slots(spec.batch_size),
+            (env.n_arms, env.n_features),
+        )
 
-    def _build(self) -> None:
-        self.blueprint = blueprint = self.policy.blueprint(*self._sizes)
-        self.learner = learner = blueprint.learner(self._batch_size)
-        self.one_lane, self.cost = learner.one_lane, blueprint.cost(self._batch_size)
-        self.needs_double = learner.one_lane or blueprint.needs_double
-        self.feedback_size = self._batch_size * blueprint.row_size
-        self.work_size = blueprint.work_size(learner, self._batch_size)
-        self.n_numbers = blueprint.state_size + self.work_size + self.feedback_size + 4
+        blueprint, learner = self.blueprint, self.learner
+        self.one_lane, self.cost = (
+            learner.one_lane or self.random_delays,
+            blueprint.cost(self.batch_size),
+        )
+        # What a warm policy has learnt may be of any scale, whatever the world's is.
+        self.needs_double = self.one_lane or blueprint.needs_double or self.is_warm
+        self.work_size = blueprint.work_size(learner, self.batch_size)
+        self.feedback_size, self.queue_size = self.n_slots * blueprint.row_size, 1
+        if self.random_delays:
+            self.feedback_size += self.batch_size * blueprint.row_size
+            self.queue_size = delays.queue_size(self.n_slots, self.batch_size)
+        waiting = self.feedback_size + self.queue_size
+        self.n_numbers = blueprint.state_size + self.work_size + waiting + 3
         self.n_read = blueprint.n_arms * blueprint.model_size
+
+    @functools.cached_property
+    def blueprint(self) -> Blueprint:
+        live = self.policy._live
+        return self.policy.blueprint(*self._sizes) if live is None else live.blueprint
+
+    @property
+    def learner(self) -> Learner:
+        return self.blueprint.learner(self.batch_size)
+
+    def first_state(self) -> np.ndarray:
+        live = self.policy._live
+        return (
+            self.blueprint.start(np.zeros(self.blueprint.state_size))
+            if live is None
+            else live.state
+        )
+
+    def describe(self) -> dict[str, Any] | None:
+        description, live = self.policy.describe(), self.policy._live
+        return description and description | {"learnt": live and snapshots.take(live)}
 
     def start(self, episodes: EpisodeRange) -> "CompiledPlayer":
         return CompiledPlayer(self, episodes)
 
-    def posteriors(self, rounds: np.ndarray, snapshots: np.ndarray) -> Posteriors:
-        return Posteriors(self.blueprint, rounds, snapshots)
+    def posteriors(self, rounds: np.ndarray, states: np.ndarray) -> Posteriors:
+        return Posteriors(self.blueprint, rounds, states)
 
-    # A blueprint holds compiled functions, so another process builds its own.
-
-    def __getstate__(self) -> tuple:
-        return self.policy, self.n_rounds, self._sizes, self._batch_size
-
-    def __setstate__(self, state: tuple) -> None:
-        self.policy, self.n_rounds, self._sizes, self._batch_size = state
-        self._build()
+    def __getstate__(self) -> dict[str, Any]:
+        """A blueprint holds compiled functions, so another process builds its own."""
+        return {name: value for name, value in vars(self).items() if name != "blueprint"}
 
 
 class CompiledPlayer:
@@ -58,18 +100,24 @@ class CompiledPlayer:
 
     def __init__(self, prepared: CompiledPolicy, episodes: EpisodeRange) -> None:
         blueprint, learner, device = prepared.blueprint, prepared.learner, episodes.device
-        self._blueprint, self._device = blueprint, device
+        self._prepared, self._device = prepared, device
         # The policy's own arrays may be narrower, and more precise, than the tape.
         own = dataclasses.replace(
             episodes,
             width=1 if prepared.one_lane and not device.threaded else episodes.width,
             dtype=np.float64 if prepared.needs_double else episodes.dtype,
         )
-        steps = (blueprint.model, blueprint.rule, learner.learn, blueprint.checked)
+        steps = (
+            blueprint.model,
+            blueprint.rule,
+            learner.learn,
+            blueprint.checked,
+            prepared.random_delays,
+        )
         self._kernel = own.kernel(lambda *sizes: play.player(*steps, *sizes, episodes.width))
         self._own, self._may_fail = own, blueprint.checked or learner.one_lane
-        self._n_rounds = prepared.n_rounds
-        self._state = own.repeated(blueprint.start(np.zeros(blueprint.state_size)))
+        self._state = own.repeated(prepared.first_state())
+        world_arms = np.empty(0) if is_in_order(prepared.world_arms) else prepared.world_arms
         at_once = own if device.threaded else dataclasses.replace(own, count=1)
         self._arrays = (
             device.put(blueprint.settings()),
@@ -77,21 +125,41 @@ class CompiledPlayer:
             at_once.zeros(prepared.work_size),
             own.streams(Purpose.POLICY),
             own.zeros(prepared.feedback_size),
+            own.zeros(prepared.queue_size, np.float64),
+            device.put(world_arms.astype(np.float64).reshape(-1, 1)),
+            (
+                prepared.policy.n_updates,
+                prepared.batch_size,
+                prepared.fixed_delay,
+                prepared.n_slots,
+            ),
         )
 
     def play(self, tape: Tape, rounds: range) -> None:
         when = rounds.start, len(rounds), rounds.start - tape.window.start
-        self._kernel(*self._arrays, tape.rounds, tape.means, tape.choices, tape.format, *when)
+        written = tape.delays, tape.rounds, tape.means, tape.choices, tape.format
+        self._kernel(*self._arrays, *written, *when)
         # Reading a GPU's memory is slow, so there faults are looked for only at the end.
-        if self._may_fail and (rounds.stop == self._n_rounds or not self._device.threaded):
+        if self._may_fail and (rounds.stop == self._prepared.n_rounds or not self._device.threaded):
             faults.report(self._own.columns(self._device.get(self._state)[:, :FAULT_SIZE]).max())
 
     def snapshot(self) -> np.ndarray:
         return self._device.get(self._state)[0, :, 0][self._posterior_places]
 
+    def beliefs(self) -> np.ndarray:
+        prepared, blueprint = self._prepared, self._prepared.blueprint
+        states = self._own.columns(self._device.get(self._state)).T
+        means, factors = blueprint.form.moments(blueprint.arm_states(states), blueprint.n_dims)
+        deviations = factors.reshape(*means.shape[:2], -1)[..., -1]  # there is only one weight
+        expected = prepared.policy.mean_rewards(means[..., -1], np.square(deviations))
+        return expected.T[prepared.world_arms.argsort()]
+
     @functools.cached_property
     def _posterior_places(self) -> np.ndarray:
-        return self._blueprint.posterior_places()
+        """Where a state holds what `Posteriors` reads, with the arms in the world's order."""
+        blueprint, order = self._prepared.blueprint, self._prepared.world_arms.argsort()
+        units, arms = np.split(blueprint.posterior_places(), [blueprint.units_size])
+        return np.append(units, arms.reshape(blueprint.n_arms, -1)[order])
 
 
 def _require_fit(policy: Policy, env: Environment) -> None:
@@ -102,4 +170,23 @@ def _require_fit(policy: Policy, env: Environment) -> None:
         raise ValueError(
             f"{type(policy).__name__} needs rewards from {lowest:g} to {highest:g}, "
             f"but those of {env!r} run from {low:g} to {high:g}"
+        )
+
+
+def _require_warm_fit(policy: Policy, env: Environment) -> None:
+    live, name = policy._live, type(policy).__name__
+    assert live is not None
+    if live.sparse:
+        raise ValueError(f"{name} has learnt from sparse rows; a warm start needs dense ones")
+    if not live.blueprint.n_dims:
+        return
+    if policy.n_features != env.n_features:
+        raise ValueError(
+            f"{name} has learnt from {policy.n_features} features, and {env!r} has {env.n_features}"
+        )
+    names = env.feature_names, policy.feature_names
+    if not is_in_order(places("the world's and the policy's features", *names, env.n_features)):
+        raise ValueError(
+            f"{name} has learnt from these features in another order; give the world its columns "
+            "as X[policy.feature_names]"
         )

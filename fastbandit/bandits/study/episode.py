@@ -35,6 +35,8 @@ class Episode:
     rewards : ndarray
     regret : ndarray
         Each round's own regret; see also `cumulative_regret`.
+    delays : ndarray
+        How many rounds late each reward arrived, up to the length of the episode.
     posteriors : Posteriors or None
         What the policy believed as it went. None for a Python object.
 
@@ -55,6 +57,7 @@ class Episode:
     arms: np.ndarray
     rewards: np.ndarray
     regret: np.ndarray
+    delays: np.ndarray
     posteriors: Posteriors | None
 
     @property

@@ -1,6 +1,7 @@
 """Plays any Python object as a policy."""
 
 import numbers
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -58,12 +59,16 @@ class PythonPolicy:
 
     compiled, one_lane, needs_double = False, True, True
     cost, n_numbers, n_read = 1e6, 2**17, 0
+    n_dropped = 0
 
     def __init__(self, policy: ExternalPolicy, spec: StudySpec) -> None:
-        self.policy, self.batch_size = policy, spec.batch_size
+        self.policy, self.batch_size, self.delay = policy, spec.batch_size, spec.delay
 
     def start(self, episodes: EpisodeRange) -> "PythonPlayer":
         return PythonPlayer(self, episodes)
+
+    def describe(self) -> None:
+        return None
 
     def posteriors(self, rounds: np.ndarray, snapshots: np.ndarray) -> None:
         return None
@@ -80,7 +85,9 @@ class PythonPlayer:
         for method in ("choose", "update"):
             if not callable(getattr(self._objects[0], method, None)):
                 raise TypeError(f"{self._name} made {self._objects[0]!r}, which has no {method}()")
-        self._pending: list[list[tuple[int, float, np.ndarray]]] = [[] for _ in seeds]
+        self._delay = prepared.delay
+        # For each episode, the arguments of `update` by the batch of rounds in which they arrive.
+        self._pending: list[defaultdict[int, list]] = [defaultdict(list) for _ in seeds]
 
     def play(self, tape: Tape, rounds: range) -> None:
         rows = slice(rounds.start - tape.window.start, rounds.stop - tape.window.start)
@@ -89,16 +96,24 @@ class PythonPlayer:
     def snapshot(self) -> np.ndarray:
         return np.empty(0)
 
+    def beliefs(self) -> None:
+        return None
+
     def _play(self, tape: Tape, episode: int, rows: slice) -> list[int]:
         policy, pending, arms = self._objects[episode], self._pending[episode], []
         contexts, rewards = tape.contexts(episode)[rows], tape.rewards(episode)[rows]
-        for x, paid in zip(contexts.astype(np.float64), rewards, strict=True):
+        delays = [self._delay.fixed] * len(contexts)
+        if self._delay.is_random:
+            delays = tape.drawn_delays(episode)[rows].tolist()
+        size, rounds = self._batch_size, tape.window[rows]
+        for now, x, paid, delay in zip(
+            rounds, contexts.astype(float), rewards, delays, strict=True
+        ):
             arms.append(self._checked(policy.choose(x.copy()), tape.n_arms))
-            pending.append((arms[-1], float(paid[arms[-1]]), x))
-            if len(pending) == self._batch_size:
-                for feedback in pending:
+            pending[(now + delay) // size].append((arms[-1], float(paid[arms[-1]]), x))
+            if (now + 1) % size == 0:
+                for feedback in pending.pop(now // size, ()):
                     policy.update(*feedback)
-                pending.clear()
         return arms
 
     def _checked(self, arm: Any, n_arms: int) -> int:

@@ -19,12 +19,13 @@ class Outcome:
     squares: np.ndarray  # the sum of its squared deviations from that mean
     sample: np.ndarray  # cumulative regret, `quantile_rounds` × the first QUANTILE_EPISODES
     pulls: np.ndarray  # of each arm, summed over episodes
+    simple_regret: np.ndarray  # one number, summed over episodes; NaN if it is not known
 
     @staticmethod
     def shapes(spec: StudySpec) -> list[tuple[int, ...]]:
         sample = (len(spec.quantile_rounds), min(spec.episodes, QUANTILE_EPISODES))
         curve = spec.curve_rounds.shape
-        return [(N_TOTALS, spec.episodes), curve, curve, sample, (spec.env.n_arms,)]
+        return [(N_TOTALS, spec.episodes), curve, curve, sample, (spec.env.n_arms,), (1,)]
 
     @classmethod
     def blank(cls, spec: StudySpec) -> "Outcome":
@@ -37,6 +38,7 @@ class Outcome:
         self.totals[:, first : first + count] = part.totals
         self.sample[:, first : first + count] = part.sample
         self.pulls += part.pulls
+        self.simple_regret += part.simple_regret
         # Chan, Golub and LeVeque's update of a mean and a sum of squares.
         shift = part.mean - self.mean
         self.mean += shift * (count / (first + count))

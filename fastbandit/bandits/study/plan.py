@@ -100,6 +100,7 @@ def _cpu_group(spec: StudySpec, policies: Policies) -> Group:
     n_numbers = sum(need.n_numbers for need in needs)
     state_bytes = 8 * n_numbers + 16 * (env.state_size(spec.rounds) + env.n_arms)  # at most
     round_bytes = np.dtype(spec.world_dtype).itemsize * numbers_per_round(env)
+    round_bytes += 8 * spec.delay.is_random
 
     # Idle lanes, or an idle thread beside the only block, cost a few episodes' time. Only on a long
     # run is that more than a second kernel's compilation.
@@ -143,6 +144,7 @@ def _gpu_group(spec: StudySpec, policies: Policies) -> Group:
         state_bytes += (8 if need.needs_double else itemsize) * need.n_numbers
         state_bytes += 8 * (N_TOTALS + env.n_arms + 1)
     round_bytes = itemsize * numbers_per_round(env) + 8 * len(needs)  # with a point of each curve
+    round_bytes += 8 * spec.delay.is_random
     least_bytes = state_bytes + min(spec.rounds, _GPU_CHUNK_ROUNDS) * round_bytes
     most = min(room / least_bytes, _GPU_WAVES * gpu.resident_threads())
     episodes = min(max(int(most // WARP), 1) * WARP, spec.episodes)

@@ -18,12 +18,16 @@ class Player(Protocol):
     def snapshot(self) -> np.ndarray:
         """What the first episode has learnt so far, for `PreparedPolicy.posteriors`."""
 
+    def beliefs(self) -> np.ndarray | None:
+        """In a world without features: the mean reward that it expects, arms × episodes."""
+
 
 class PreparedPolicy(Protocol):
     """A policy that has been checked against one study's settings, once for all of its tasks."""
 
     policy: Any  # a private copy of what the user gave
     compiled: bool  # any device can run it
+    n_dropped: int  # the rewards that it had learnt, if episodes start without them
 
     # What one episode takes, from which tasks are planned.
     one_lane: bool  # episodes run one at a time, not side by side in a vector
@@ -34,6 +38,9 @@ class PreparedPolicy(Protocol):
 
     def start(self, episodes: EpisodeRange) -> Player:
         """A player at the first round of these episodes."""
+
+    def describe(self) -> dict[str, Any] | None:
+        """What a file keeps of it, or None if it holds a user's code."""
 
     def posteriors(self, rounds: np.ndarray, snapshots: np.ndarray) -> Posteriors | None:
         """Read the snapshots taken after these rounds, if anything is known of its beliefs."""

@@ -38,8 +38,10 @@ class Study:
     ----------
     names : list of str
         The policies' names.
-    env, rounds, episodes, seed, batch_size, device
+    env, rounds, episodes, seed, batch_size, warm_start, device
         The arguments of `simulate`.
+    delay : int or ndarray
+        The fixed delay; or for k = 0, 1, …, the chance that a delay is at most k rounds.
 
     Examples
     --------
@@ -59,7 +61,7 @@ class Study:
         self.names = list(outcomes)
         self.env, self.rounds, self.episodes = spec.env, spec.rounds, spec.episodes
         self.seed, self.batch_size = spec.seed, spec.batch_size
-        self.device = spec.device
+        self.delay, self.warm_start, self.device = spec.delay.table, spec.warm_start, spec.device
 
     @property
     def policies(self) -> dict[str, Any]:
@@ -128,7 +130,8 @@ class Study:
             A row per policy. `regret` is the mean final regret, and `low` and `high` its 95%
             interval; `median`, `q90` and `q99` are quantiles over the episodes. `reward` is the
             mean per round. `late_best_rate` is how often a best arm was played in the last tenth
-            of the rounds.
+            of the rounds. In a world without features, `simple_regret` is the mean gap of the arm
+            that the policy believed best at the end, and NaN for a Python object.
 
         Examples
         --------
@@ -150,7 +153,11 @@ class Study:
                 outcome.totals[LATE_BEST].mean() / late_rounds,
             )
         columns = ["regret", "low", "high", "median", "q90", "q99", "reward", "late_best_rate"]
-        return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("policy")
+        table = pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("policy")
+        if not self.env.n_features:
+            gaps = [outcome.simple_regret.item() for outcome in self._outcomes.values()]
+            table["simple_regret"] = np.array(gaps) / self.episodes
+        return table
 
     def compare(self, baseline: str | None = None) -> pd.DataFrame:
         """Compare policies episode by episode, which gives tighter intervals than `summary` does.

@@ -20,7 +20,9 @@ def play_chunks(
 
     After each play it yields the player's name and the tape, which then holds its choices.
     """
+    draw_delays = spec.delay.drawer(episodes, group.chunk)
     for tape in spec.env.chunks(episodes, spec.rounds, group.chunk, group.lengths()):
+        tape.delays = draw_delays(len(tape.window))
         for name, player in players.items():
             player.play(tape, tape.window)
             yield name, tape
@@ -36,7 +38,7 @@ def run_task(
         tallies[name].add(tape)
         episodes.device.wait()
         advance(len(tape.window) * episodes.count)
-    return {name: tallies[name].outcome() for name in players}
+    return {name: tallies[name].outcome(player, tape) for name, player in players.items()}
 
 
 class _Tally:
@@ -66,8 +68,19 @@ class _Tally:
             sampled = episodes.columns(curves[:, self._sampled_points[low:high] - start])
             self._sample[low:high] = sampled[:, :n_sampled]
 
-    def outcome(self) -> Outcome:
+    def outcome(self, player: Player, tape: Tape) -> Outcome:
+        """After the last round, which is still on the tape."""
         get, columns = self._episodes.device.get, self._episodes.columns
         mean, squares = get(self._moments)
         pulls = columns(get(self._pulls)).sum(axis=1)
-        return Outcome(columns(get(self._totals)), mean, squares, self._sample, pulls)
+        beliefs = None if self._spec.env.n_features else player.beliefs()
+        gaps = np.nan if beliefs is None else _simple_regret(beliefs, tape.last_means()).sum()
+        totals = columns(get(self._totals))
+        return Outcome(totals, mean, squares, self._sample, pulls, np.array([gaps], np.float64))
+
+
+def _simple_regret(beliefs: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """The gap of the arm believed best, averaged over a tie. Both arrays are arms × episodes."""
+    favoured = beliefs == beliefs.max(axis=0)
+    gaps = (favoured * (means.max(axis=0) - means)).sum(axis=0, dtype=np.float64)
+    return gaps / np.count_nonzero(favoured, axis=0)

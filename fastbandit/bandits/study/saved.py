@@ -8,15 +8,16 @@ import numpy as np
 from fastbandit.bandits.devices.episodes import EpisodeRange
 from fastbandit.bandits.policies.base import Policy
 from fastbandit.bandits.settings import rebuild
+from fastbandit.bandits.study.delay import Delay
 from fastbandit.bandits.study.outcome import Outcome
 from fastbandit.bandits.study.plan import Policies
 from fastbandit.bandits.study.prepare import prepare
-from fastbandit.bandits.study.spec import StudySpec, every_nth
+from fastbandit.bandits.study.spec import StudySpec
 from fastbandit.bandits.worlds.base import Environment
 from fastbandit.bandits.worlds.names import Names, given_names
 from fastbandit.checks import whole_number
 
-_SETTINGS = ("rounds", "episodes", "seed", "batch_size", "device")
+_SETTINGS = ("rounds", "episodes", "seed", "batch_size", "device", "warm_start")
 _OUTLINE = ("n_arms", "n_features", "labels")  # what is kept of a world that holds a user's code
 
 
@@ -26,10 +27,11 @@ def study_content(
     env = spec.env
     return {
         **{name: getattr(spec, name) for name in _SETTINGS},
+        "delay": spec.delay.table,
         "curve_rounds": spec.curve_rounds,
         "quantile_rounds": spec.quantile_rounds,
         "env": env.describe() or {name: getattr(env, name) for name in _OUTLINE},
-        "policies": {name: one.policy.describe() for name, one in policies.items()},
+        "policies": {name: one.describe() for name, one in policies.items()},
         "outcomes": {name: vars(outcome) for name, outcome in outcomes.items()},
     }
 
@@ -39,18 +41,11 @@ def study_parts(content: dict[str, Any]) -> tuple[StudySpec, Policies, dict[str,
     env = content["env"]
     spec = StudySpec.checked(
         rebuild(env, Environment) if "class" in env else _UnsavedWorld(**env),
+        delay=Delay(content["delay"]),
         **{name: content[name] for name in _SETTINGS},
     )
-    if "marks" in content:
-        content["curve_rounds"] = content["marks"]
-        content["quantile_rounds"] = every_nth(content["marks"], 100)
-        for outcome in content["outcomes"].values():
-            outcome["pulls"] = np.full(spec.env.n_arms, np.nan)
     spec = _with_rounds(spec, content["curve_rounds"], content["quantile_rounds"])
-    saved = content["policies"].items()
-    policies = prepare(
-        {name: rebuild(policy, Policy) if policy else unsaved_code for name, policy in saved}, spec
-    )
+    policies = prepare({name: _policy(one) for name, one in content["policies"].items()}, spec)
     outcomes = {name: Outcome(**content["outcomes"][name]) for name in policies}
     shapes = Outcome.shapes(spec)
     for outcome in outcomes.values():
@@ -58,6 +53,14 @@ def study_parts(content: dict[str, Any]) -> tuple[StudySpec, Policies, dict[str,
         if [array.shape for array in arrays] != shapes or any(a.dtype.kind != "f" for a in arrays):
             raise ValueError("its results do not fit its settings")
     return spec, policies, outcomes
+
+
+def _policy(description: dict[str, Any] | None) -> Any:
+    if description is None:
+        return unsaved_code
+    policy = rebuild(description, Policy)
+    policy._restore(description["learnt"])
+    return policy
 
 
 def _with_rounds(spec: StudySpec, curve: np.ndarray, quantiles: np.ndarray) -> StudySpec:

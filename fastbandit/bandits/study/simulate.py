@@ -1,5 +1,6 @@
 """`simulate`, the entry point of a study."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -24,6 +25,8 @@ def simulate(
     *,
     seed: int = 0,
     batch_size: int = 1,
+    delay: Any = 0,
+    warm_start: bool = False,
     n_jobs: int | None = -1,
     device: str = "cpu",
     progress: bool | None = None,
@@ -48,6 +51,13 @@ def simulate(
         Decides every random draw.
     batch_size : int
         Feedback is delivered every so many rounds.
+    delay : int or frozen SciPy distribution
+        Each reward arrives so many rounds late, and is delivered with the next batch. Draws from
+        a distribution are rounded up to a whole number of rounds, at least 0, and are the same for
+        all policies.
+    warm_start : bool
+        Whether each episode starts from what a policy has already learnt. If not, it starts from
+        the prior, and a policy that has learnt something draws a warning.
     n_jobs : int or None
         The number of threads, or of workers under `joblib.parallel_config`. −1 takes all.
     device : "cpu" or "cuda"
@@ -67,12 +77,18 @@ def simulate(
     >>> study.summary()["regret"].round().to_dict()
     {'BetaTS': 11.0, 'Uniform': 100.0}
     """
-    spec = StudySpec.checked(env, rounds, episodes, seed, batch_size, device)
+    spec = StudySpec.checked(env, rounds, episodes, seed, batch_size, device, delay, warm_start)
     prepared = prepare(policies, spec)
     if n_jobs is not None and whole_number("n_jobs", n_jobs, -(2**16), 2**16) == 0:
         raise ValueError("n_jobs must not be 0")
     if device == "cuda":
         _require_compiled(env, prepared)
+    if trained := [name for name, policy in prepared.items() if policy.n_dropped]:
+        warnings.warn(
+            f"{trained[0]} has already learnt from rewards, yet its episodes start from the prior; "
+            "pass warm_start=True to start from what it knows, or give policy.replace()",
+            stacklevel=2,
+        )
     return Study(spec, prepared, run_study(spec, prepared, n_jobs, progress))
 
 

@@ -1,13 +1,15 @@
 """A study's settings: all that an episode depends on, but for the policy."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from fastbandit.bandits.devices.lookup import DEVICES
 from fastbandit.bandits.limits import MAX_EPISODES, MAX_ROUNDS
+from fastbandit.bandits.study.delay import Delay
 from fastbandit.bandits.worlds.base import Environment
-from fastbandit.checks import one_of, whole_number
+from fastbandit.checks import flag, one_of, whole_number
 
 _MOST_CURVE_ROUNDS, _MOST_QUANTILE_ROUNDS = 1000, 100
 
@@ -22,6 +24,8 @@ class StudySpec:
     seed: int
     batch_size: int
     device: str
+    delay: Delay
+    warm_start: bool
     curve_rounds: np.ndarray  # after which the mean regret is recorded, counted from 1
     quantile_rounds: np.ndarray  # those of them after which episodes' own regrets are kept
 
@@ -34,6 +38,8 @@ class StudySpec:
         seed: int = 0,
         batch_size: int = 1,
         device: str = "cpu",
+        delay: Any = 0,
+        warm_start: bool = False,
     ) -> "StudySpec":
         if not isinstance(env, Environment):
             raise TypeError(f"env must be an environment, such as fb.ContextualMAB(), got {env!r}")
@@ -46,6 +52,8 @@ class StudySpec:
             whole_number("seed", seed, 0),
             min(whole_number("batch_size", batch_size), rounds),
             one_of("device", device, DEVICES),
+            Delay.checked(delay, rounds),
+            flag("warm_start", warm_start),
             *_recorded_rounds(rounds),
         )
 

@@ -20,9 +20,11 @@ def numbers_per_round(world: "Environment") -> int:
 class Tape:
     """All that a world does in the rounds of `window`, and what the last policy chose in them.
 
-    Kernels take the three arrays. The methods are for Python code, and deal with one episode, in
-    arrays that have a row for each round.
+    Kernels take the three arrays. The methods are for Python code. Those that take an episode
+    give an array with a row for each round.
     """
+
+    delays: Buffer  # a study adds these: each round's delay in float64, if it is random
 
     def __init__(self, world: "Environment", episodes: EpisodeRange, most_rounds: int) -> None:
         self.episodes, self.n_features, self.n_arms = episodes, world.n_features, world.n_arms
@@ -52,6 +54,11 @@ class Tape:
         means = self._items(self.means, episode)[: self.n_arms]
         return np.broadcast_to(means, (len(self.window), self.n_arms))
 
+    def last_means(self) -> np.ndarray:
+        """Every arm's mean reward in the window's last round, as arms × episodes."""
+        means = self.episodes.device.get(self.means)[:, (len(self.window) - 1) * self._stride :]
+        return self.episodes.columns(means[:, : self.n_arms])
+
     def rewards(self, episode: int) -> np.ndarray:
         """What every arm would pay."""
         if self._payout == layout.LISTED:
@@ -59,6 +66,9 @@ class Tape:
         rounds = self._rows(self.rounds, episode, self._round_size)
         draws, means = rounds[:, self.n_features + layout.DRAW, None], self.expected(episode)
         return draws < means if self._payout == layout.BY_CHANCE else means + draws
+
+    def drawn_delays(self, episode: int) -> np.ndarray:
+        return self._rows(self.delays, episode, 1)[:, 0].astype(np.int64)
 
     def listing(self, contexts: np.ndarray, means: np.ndarray, rewards: np.ndarray) -> np.ndarray:
         """Any number of rounds whose payout is LISTED, in the form that `write` takes."""

@@ -2,18 +2,22 @@
 
 import functools
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
-from fastbandit.kernels.bandits.layout import open_agent, row_at, row_size, set_outcome
+from fastbandit.kernels.bandits.layout import open_agent, row_at, set_outcome
 from fastbandit.kernels.bandits.models import units
 from fastbandit.kernels.bandits.models.base import Model
 from fastbandit.kernels.bandits.rules.base import Rule
 from fastbandit.kernels.bandits.step import choose
-from fastbandit.kernels.bandits.study import tape
+from fastbandit.kernels.bandits.study import delays, tape
 from fastbandit.kernels.bandits.traits import traits_of
 from fastbandit.kernels.jit import specialised
-from fastbandit.kernels.lanes import flat, lanes_of, like, maximum
+from fastbandit.kernels.lanes import flat, gather, lanes_of, like, maximum
+
+# The rewards learnt before the episode, the batch size, the fixed delay, and the slots in the ring.
+Timing: TypeAlias = tuple[int, int, int, int]
 
 
 def _prediction_for(model: Model, rule: Rule) -> tuple[Callable, bool, bool]:
@@ -33,6 +37,7 @@ def player(
     rule: Rule,
     learn: Callable,
     checked: bool,
+    random_delays: bool,
     width: int,
     own_block: int,
     block: int,
@@ -53,6 +58,10 @@ def player(
         work: np.ndarray,
         words: np.ndarray,
         pending: np.ndarray,
+        queues: np.ndarray,
+        world_arms: np.ndarray,
+        timing: Timing,
+        all_delays: np.ndarray,
         all_rounds: np.ndarray,
         all_means: np.ndarray,
         all_choices: np.ndarray,
@@ -64,10 +73,13 @@ def player(
         """Play `n_rounds` from `first_round` on, which lies `n_skipped` rounds into the tape.
 
         It overwrites `all_choices`, and updates `state` and the random streams in `words`.
-        `pending` holds a batch of feedback as it gathers.
+        `pending` is a ring of rows of feedback. Under a fixed delay a row goes straight to the
+        slot of the round in which it arrives; for random ones, `queues` is as `delays` describes.
+        `world_arms` is a column with the world's index of each arm, or empty if that is the same.
         """
         model = Model(predict, evidence, absorb, forget, note_reward, renew, shift_prior)
         rule = Rule(score, chances, level)
+        n_before, batch_size, delay, n_slots = timing
         for episode in range(start, stop, width):
             agent = open_agent(
                 flat(settings, 1),
@@ -84,23 +96,45 @@ def player(
                 n_skipped,
             )
             n_arms, n_dims = agent.n_arms, len(agent.x)
-            batch_size = len(rows) // row_size(n_dims)
-            waiting = first_round % batch_size
+            queue = lanes_of(queues, episode, width, own_block)
+            drawn = lanes_of(all_delays, episode, width, block)
+            waiting, slot = first_round % batch_size, (first_round + delay) % n_slots
+            if random_delays:
+                received = int(queue[delays.RECEIVED])
+            else:
+                received = max(first_round - waiting - delay, 0)
+            oldest = (received + delay) % n_slots
             for turn in range(n_rounds):
-                row = row_at(rows, waiting, n_dims)
+                row = row_at(rows, slot, n_dims)
                 for j in range(agent.n_features):
                     row[j] = world[j]
                 units.standardise(agent.units, row, agent.n_features, agent.x)
-                clock = float(first_round + turn - waiting)
+                clock = float(n_before + received)
                 arm = choose(rule, agent, n_arms, clock, stream, checked, predict_arm, keep)
                 if checked:
                     agent.fault[0], arm = maximum(agent.fault[0], -arm), maximum(arm, 0.0)
-                reward = tape.pull(world, means, choices, tape_format, n_arms, arm)
+                pulled = like(arm, gather(world_arms, arm, 0)) if len(world_arms) else arm
+                reward = tape.pull(world, means, choices, tape_format, n_arms, pulled)
                 set_outcome(row, n_dims, arm, reward)
+                if random_delays:
+                    delays.post(queue, n_slots, batch_size, slot, int(drawn[n_skipped + turn]))
                 waiting += 1
-                if waiting == batch_size:
-                    learn(model, agent, rows, batch_size, clock, reusable and batch_size == 1)
-                    waiting = 0
+                while waiting == batch_size:  # deliver all that has arrived, a batch at a time
+                    if random_delays:
+                        n_rows = delays.collect(queue, n_slots, batch_size, slot, rows, n_dims)
+                        batch = row_at(rows, n_slots, n_dims)
+                    else:
+                        n_rows = first_round + turn + 1 - delay - received
+                        batch = row_at(rows, oldest, n_dims)
+                    if n_rows > 0:
+                        clock, predicted = float(n_before + received), reusable and n_slots == 1
+                        learn(model, agent, batch, n_rows, clock, predicted)
+                        received += n_rows
+                        oldest = oldest + n_rows if oldest + n_rows < n_slots else 0
+                    if not random_delays or n_rows < batch_size:
+                        waiting = 0
+                slot = slot + 1 if slot + 1 < n_slots else 0
                 world, means, choices = tape.skip(world, means, choices, tape_format, 1)
 
-    return specialised(play, *model, *rule, learn, checked, *prediction, width, own_block, block)
+    options = checked, random_delays, *prediction, width, own_block, block
+    return specialised(play, *model, *rule, learn, *options)
