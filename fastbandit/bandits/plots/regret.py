@@ -66,7 +66,7 @@ def _curves(study: Study, band: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray
         frames, title = [study.regret], f"Mean of {study.episodes:,} episodes"
         if band and study.episodes > 1:
             margin = study.interval_factor * study.regret_error
-            frames += [frames[0] - margin, frames[0] + margin]
+            frames += [(frames[0] - margin).clip(lower=0), frames[0] + margin]
             title += ", with 95% intervals"
     curves = np.array(frames)
     edges = curves[1:] if len(frames) > 1 else None

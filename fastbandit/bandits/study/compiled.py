@@ -28,30 +28,27 @@ class CompiledPolicy:
     compiled = True
 
     def __init__(self, policy: Policy, spec: StudySpec) -> None:
-        _require_fit(policy, spec.env)
-        env, n_learnt = spec.env, policy.n_updates
-        self.is_warm, self.n_dropped = (
-            spec.warm_start and n_learnt > 0,
-            n_learnt * (not spec.warm_start),
-        )
+        env = spec.env
+        _require_fit(policy, env)
+        self.is_warm = spec.warm_start and policy.n_updates > 0
+        self.n_dropped = 0 if spec.warm_start else policy.n_updates
         self.policy = copy.deepcopy(policy) if self.is_warm else policy._unused()
         if self.is_warm:
             _require_warm_fit(self.policy, env)
-        self.world_arms = places(
-            "the world's and the policy's arms", env.labels, policy.arms, env.n_arms
-        )
+        whose = "the world's and the policy's arms"
+        self.world_arms = places(whose, env.labels, policy.arms, env.n_arms)  # of each of its own
+        # The spec itself is not kept, or every task would carry the world's data.
+        self._sizes = env.n_arms, env.n_features
         self.n_rounds, self.batch_size = spec.rounds, spec.batch_size
         self.random_delays, self.fixed_delay = spec.delay.is_random, spec.delay.fixed
-        self.n_slots, self._sizes = (
-            spec.delay.n_slots(spec.batch_size),
-            (env.n_arms, env.n_features),
-        )
+        self.n_slots = spec.delay.n_slots(spec.batch_size)
+        self._measure()
 
+    def _measure(self) -> None:
+        """Work out what one episode takes."""
         blueprint, learner = self.blueprint, self.learner
-        self.one_lane, self.cost = (
-            learner.one_lane or self.random_delays,
-            blueprint.cost(self.batch_size),
-        )
+        self.one_lane = learner.one_lane or self.random_delays
+        self.cost = blueprint.cost(self.batch_size)
         # What a warm policy has learnt may be of any scale, whatever the world's is.
         self.needs_double = self.one_lane or blueprint.needs_double or self.is_warm
         self.work_size = blueprint.work_size(learner, self.batch_size)
@@ -73,12 +70,9 @@ class CompiledPolicy:
         return self.blueprint.learner(self.batch_size)
 
     def first_state(self) -> np.ndarray:
-        live = self.policy._live
-        return (
-            self.blueprint.start(np.zeros(self.blueprint.state_size))
-            if live is None
-            else live.state
-        )
+        if (live := self.policy._live) is not None:
+            return live.state
+        return self.blueprint.start(np.zeros(self.blueprint.state_size))
 
     def describe(self) -> dict[str, Any] | None:
         description, live = self.policy.describe(), self.policy._live
@@ -107,17 +101,15 @@ class CompiledPlayer:
             width=1 if prepared.one_lane and not device.threaded else episodes.width,
             dtype=np.float64 if prepared.needs_double else episodes.dtype,
         )
-        steps = (
-            blueprint.model,
-            blueprint.rule,
-            learner.learn,
-            blueprint.checked,
-            prepared.random_delays,
+        parts = blueprint.model, blueprint.rule, learner.learn
+        options = blueprint.checked, prepared.random_delays
+        self._kernel = own.kernel(
+            lambda *sizes: play.player(*parts, *options, *sizes, episodes.width)
         )
-        self._kernel = own.kernel(lambda *sizes: play.player(*steps, *sizes, episodes.width))
         self._own, self._may_fail = own, blueprint.checked or learner.one_lane
         self._state = own.repeated(prepared.first_state())
         world_arms = np.empty(0) if is_in_order(prepared.world_arms) else prepared.world_arms
+        timing = prepared.batch_size, prepared.fixed_delay, prepared.n_slots
         at_once = own if device.threaded else dataclasses.replace(own, count=1)
         self._arrays = (
             device.put(blueprint.settings()),
@@ -127,12 +119,7 @@ class CompiledPlayer:
             own.zeros(prepared.feedback_size),
             own.zeros(prepared.queue_size, np.float64),
             device.put(world_arms.astype(np.float64).reshape(-1, 1)),
-            (
-                prepared.policy.n_updates,
-                prepared.batch_size,
-                prepared.fixed_delay,
-                prepared.n_slots,
-            ),
+            (prepared.policy.n_updates, *timing),
         )
 
     def play(self, tape: Tape, rounds: range) -> None:

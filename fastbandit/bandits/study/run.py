@@ -12,6 +12,8 @@ from fastbandit.bandits.study.spec import StudySpec
 from fastbandit.bandits.worlds.tape import Tape
 from fastbandit.kernels.bandits.study import tally
 
+_LARGEST_REUSED = 30 << 20  # glibc's limit is 32 MiB
+
 
 def play_chunks(
     spec: StudySpec, group: Group, episodes: EpisodeRange, players: Mapping[str, Player]
@@ -32,6 +34,7 @@ def run_task(
     spec: StudySpec, group: Group, episodes: EpisodeRange, advance: Callable[[int], None]
 ) -> dict[str, Outcome]:
     """`advance(n)` is told of every n rounds played, and may raise to end the task."""
+    _keep_freed_memory(group.n_bytes)
     players = {name: policy.start(episodes) for name, policy in group.policies.items()}
     tallies = {name: _Tally(spec, episodes, group.chunk) for name in players}
     for name, tape in play_chunks(spec, group, episodes, players):
@@ -39,6 +42,15 @@ def run_task(
         episodes.device.wait()
         advance(len(tape.window) * episodes.count)
     return {name: tallies[name].outcome(player, tape) for name, player in players.items()}
+
+
+def _keep_freed_memory(n_bytes: int) -> None:
+    """Spare each task from faulting its arrays' pages in anew, which can double a short one's time.
+
+    glibc hands freed memory back to the system once there is twice the largest block that it has
+    seen freed. So show it one block as large as a task.
+    """
+    np.empty(min(n_bytes, _LARGEST_REUSED), np.uint8)
 
 
 class _Tally:

@@ -25,10 +25,10 @@ def run_study(
     n_numbers = sum(map(math.prod, Outcome.shapes(spec)))
     result_bytes = len(policies) * (8 * n_numbers + 16 * spec.episodes)
     remedy = "use fewer episodes, policies, arms or features"
-    require_memory(result_bytes, "this study", remedy)
     groups = plan.groups(spec, policies)
     task_bytes = max(group.n_bytes for group in groups)
     if spec.device == "cuda":
+        require_memory(result_bytes, "this study", remedy)
         open_gpu().require_memory(task_bytes)
         parallel = joblib.Parallel(1, backend="sequential", return_as="generator")
     else:
