@@ -42,6 +42,8 @@ class Environment(Settings):
         The longest episode in which float32's rounding cannot show; see `worlds.precision`.
     compiled : bool
         Whether the writer is a kernel, which any device can run.
+    data_bytes : float
+        The size of its tables, which a cluster should be sent only once if it is large.
     caption : str
         What a picture's title should add about this world.
     """
@@ -54,6 +56,7 @@ class Environment(Settings):
     payout: int = BY_CHANCE
     float32_rounds: float = 0.0
     compiled: bool = False
+    data_bytes: float = 0
     caption: str = ""
     _named_by: ClassVar[dict[str, tuple[str, ...]]] = {}  # the names that each argument supplies
     _frozen: frozenset[str] = frozenset()

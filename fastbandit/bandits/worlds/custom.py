@@ -48,6 +48,7 @@ class CustomBandit(Environment):
     """
 
     payout = LISTED
+    data_bytes = math.inf  # its function may hold any amount
 
     def __init__(
         self,

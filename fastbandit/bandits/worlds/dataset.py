@@ -80,6 +80,7 @@ class DatasetBandit(Environment):
         if not precision.blurs_contexts(contexts):
             self.float32_rounds = _float32_rounds(rewards)
         self._contexts, self._outcomes = Table(contexts), Table(outcomes)
+        self.data_bytes = contexts.nbytes + outcomes.nbytes
         self._freeze()
 
     @property

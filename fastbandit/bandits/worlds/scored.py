@@ -50,6 +50,7 @@ class ScoredWorld(Environment):
         self.noise = real_number("noise", noise, 0, self.max_noise)
         self.weight_scale = real_number("weight_scale", weight_scale, 0, MAX_MAGNITUDE)
         self.payout = WITH_NOISE if self.family == linear.GAUSSIAN else BY_CHANCE
+        self.data_bytes = self.weights.nbytes + self._table.values.nbytes
         self.caption = ", for one draw of the weights" if self.weight_scale else ""
         self.float32_rounds = self._float32_rounds()
         self.seed = None if seed is None else whole_number("seed", seed, 0)

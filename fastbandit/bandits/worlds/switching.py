@@ -51,6 +51,7 @@ class SwitchingBandit(Environment):
         self.reward_range = (min(lows), max(highs))
         self.float32_rounds = min(world.float32_rounds for world in worlds)
         self.compiled = all(world.compiled for world in worlds)
+        self.data_bytes = sum(world.data_bytes for world in worlds)
         self._freeze()
 
     @property

@@ -38,7 +38,7 @@ def python(script, **options):
     return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
 
 
-@pytest.mark.parametrize("backend", ["threading", "loky"])
+@pytest.mark.parametrize("backend", ["sequential", "threading", "loky", "multiprocessing"])
 def test_workers_change_nothing(study, backend):
     with joblib.parallel_config(backend=backend):
         spread = fb.simulate(POLICIES, WORLD, 300, 1500, n_jobs=2)
