@@ -12,6 +12,7 @@ import numpy as np
 from fastbandit.bandits.devices.cpu import Buffer, Device
 from fastbandit.kernels.bandits.study import launch
 from fastbandit.kernels.bandits.study.launch import cuda
+from fastbandit.kernels.compiler.events import relaying_cuda
 
 _BLOCK_THREADS = 128  # a block of these fits even if each takes the most registers allowed
 _MOST_SLOTS = 1024  # threads that share the sum over episodes at one point of a curve
@@ -25,7 +26,13 @@ class Gpu(Device):
     threaded = True
 
     def launcher(self, kernel: Callable) -> Callable:
-        return functools.partial(self.launch, launch.entry(kernel))
+        entry = launch.entry(kernel)
+
+        def run(*arguments: Any) -> None:
+            with contextlib.nullcontext() if launch.SIMULATED else relaying_cuda(entry):
+                self.launch(entry, *arguments)
+
+        return run
 
     def launch(self, entry: Any, start: int, stop: int, *arguments: Any) -> None:
         if start == stop:

@@ -102,9 +102,7 @@ class _Monitor:
             with self.lock:
                 self.report(n_rounds)
 
-    def run(
-        self, spec: StudySpec, group: plan.Group, episodes: EpisodeRange
-    ) -> Result:
+    def run(self, spec: StudySpec, group: plan.Group, episodes: EpisodeRange) -> Result:
         task = spec, group, episodes, self.advance
         if group.long_calls and threading.current_thread() is threading.main_thread():
             with ThreadPool(1) as pool:  # only the main thread hears Ctrl-C, and not in a kernel

@@ -11,7 +11,7 @@ from fastbandit.bandits.limits import MAX_ARMS
 from fastbandit.bandits.worlds import precision
 from fastbandit.bandits.worlds.base import Environment, Writer
 from fastbandit.bandits.worlds.names import Names, given_names, picked
-from fastbandit.bandits.worlds.tables import Table, read_table, unpacked
+from fastbandit.bandits.worlds.tables import Table, read_table
 from fastbandit.bandits.worlds.tape import Tape
 from fastbandit.checks import flag, whole_number
 from fastbandit.kernels.bandits.study.tape import WITH_NOISE
@@ -142,10 +142,13 @@ class DatasetBandit(Environment):
 
 def _classes(y: Any) -> tuple[np.ndarray, Names]:
     """Each row's class as a column of indices, and the classes."""
+    import narwhals
     import pandas as pd
 
-    column = y if isinstance(y, pd.Series) else pd.Series(unpacked(y)[0])  # categories keep order
-    indices, classes = pd.factorize(column, sort=True)
+    if not isinstance(y, pd.Series):  # whose categories keep their own order
+        series = narwhals.from_native(y, series_only=True, pass_through=True)
+        y = pd.Series(y if series is y else series.to_numpy())
+    indices, classes = pd.factorize(y, sort=True)
     if (indices < 0).any():
         raise ValueError(f"y has no class (NaN or None) in row {indices.argmin()}")
     if classes.dtype.kind == "f" and not np.all(

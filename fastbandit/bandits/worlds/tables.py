@@ -1,36 +1,21 @@
 """Users' arrays and frames, as worlds read and keep them."""
 
-import contextlib
 from typing import Any
 
 import numpy as np
 
 from fastbandit.bandits.limits import bounded_array
 from fastbandit.bandits.worlds.names import Names, found_names
-
-
-def unpacked(values: Any) -> tuple[Any, Any, Names]:
-    """The cells of a frame or series of any library, its index if it has one, and its columns.
-
-    Anything else is given back as it is, with neither.
-    """
-    if isinstance(values, np.ndarray | list | tuple | float | int):
-        return values, None, None
-    import narwhals
-
-    with contextlib.suppress(narwhals.exceptions.DuplicateError):  # such names tell nothing
-        table = narwhals.from_native(values, eager_only=True, allow_series=True, pass_through=True)
-        if table is not values:
-            rows, columns = narwhals.maybe_get_index(table), getattr(table, "columns", None)
-            cells = table.to_numpy() if columns != [] else np.empty((len(table), 0))
-            return cells, rows, found_names(columns)
-    return values, None, None
+from fastbandit.frames import read_frame
 
 
 def read_table(name: str, values: Any, *ndims: int) -> tuple[np.ndarray, Any, Names]:
-    """Like `unpacked`, with the cells checked and as float64."""
-    cells, rows, columns = unpacked(values)
-    return bounded_array(name, cells, *ndims), rows, columns
+    """The checked cells of an array, series or frame; its pandas index, if any; and its columns."""
+    index = values.index if hasattr(type(values), "iloc") else None
+    # pandas allows a name twice, as when encoded frames are joined. Such names tell nothing.
+    repeats = getattr(getattr(values, "columns", None), "has_duplicates", False)
+    cells, columns = (None if repeats else read_frame(name, values)) or (values, None)
+    return bounded_array(name, cells, *ndims), index, found_names(columns)
 
 
 class Table:

@@ -1,6 +1,7 @@
 """Studies that between them use every built-in model, rule, learner and world."""
 
 import numpy as np
+from scipy import stats
 
 import fastbandit as fb
 from fastbandit import extend
@@ -44,10 +45,20 @@ FITTED = {
     "wide buffer": (fb.EGreedyLR(buffer_size=250), _ONE_BEST_OF_WIDE, 1),
     "delayed": (fb.ThompsonSamplingLR(covariance="diagonal"), fb.ContextualMAB(_WEIGHTS), 6),
 }
-CASES = STREAMING | FITTED
+_VETERAN = fb.BetaTS(["c", "a", "b"])
+_VETERAN.update(["a", "b", "c"], [1, 0, 1])
+LATE = {
+    "fixed delay": (fb.BetaTS(), _COINS, 2),
+    "random delay, warm": (_VETERAN, _COINS.replace(labels=["a", "b", "c"]), 2),
+}
+OPTIONS = {
+    "fixed delay": {"delay": 3},
+    "random delay, warm": {"delay": stats.poisson(3), "warm_start": True},
+}
+CASES = STREAMING | FITTED | LATE
 
 
 def run(name, rounds, episodes, device="cuda", **options):
     policy, world, batch_size = CASES[name]
-    options |= {"batch_size": batch_size, "device": device}
+    options |= {"batch_size": batch_size, "device": device} | OPTIONS.get(name, {})
     return fb.simulate({name: policy}, world, rounds, episodes, **options)

@@ -5,10 +5,14 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import fastbandit as fb
+from fastbandit.bandits.study import plan
+from fastbandit.bandits.study.prepare import prepare
+from fastbandit.bandits.study.spec import StudySpec
 from fastbandit.cli import main
 
 ROOT = Path(__file__).parents[3]
@@ -66,6 +70,26 @@ def test_numpy_world_is_refused(switching):
         world = fb.SwitchingBandit({0: fb.ContextualMAB(), 3: world})
     with pytest.raises(ValueError, match="runs NumPy code"):
         fb.simulate(fb.Uniform(), world, 5, device="cuda")
+
+
+def planned(monkeypatch, world, gigabytes, n_threads):
+    gpu = SimpleNamespace(total_memory=lambda: gigabytes * 1e9, resident_threads=lambda: n_threads)
+    monkeypatch.setattr(plan, "open_gpu", lambda: gpu)
+    spec = StudySpec.checked(world, 1000, 10**7, device="cuda")
+    (group,) = plan.groups(spec, prepare(fb.ThompsonSamplingLR(), spec))
+    assert group.n_bytes <= gigabytes * 1e9 / 4
+    return group
+
+
+def test_launches_grow_with_the_gpu(monkeypatch):
+    wide = fb.ContextualMAB.random(10, 100)
+    assert planned(monkeypatch, wide, 80, 270_336).episodes > 80_000
+    assert planned(monkeypatch, wide, 8, 49_152).episodes > 8000
+    assert planned(monkeypatch, fb.ContextualMAB(), 80, 270_336).episodes == 4 * 270_336
+    precise = planned(monkeypatch, wide.replace(intercepts=-20), 80, 270_336)
+    assert precise.episodes == pytest.approx(
+        planned(monkeypatch, wide, 80, 270_336).episodes / 2, 0.01
+    )
 
 
 def test_unknown_device_is_refused():

@@ -8,9 +8,13 @@ import numpy as np
 import pytest
 
 import fastbandit as fb
+from fastbandit.progress import compile_notice
 from tests.bandits.devices import cuda_cases
 
 pytest.importorskip("numba_cuda", reason="needs the extra `cuda`")
+
+# No kernel runs here, so results are worked out from arrays of zeros.
+pytestmark = pytest.mark.filterwarnings("ignore:.*encountered in divide")
 
 CAPABILITY = (7, 5)  # numba-cuda's default, and the oldest that current toolkits support
 
@@ -58,6 +62,14 @@ def kernels_of(tmp_path_factory):
         patch.setattr("numba.cuda.dispatcher.get_current_device", lambda: device)
         patch.setattr(gpu, "current", Compiler)
         yield kernels_of
+
+
+def test_compiling_for_a_gpu_is_announced(kernels_of, capsys):
+    """It comes first, so that nothing has been compiled yet."""
+    for announced in (True, False):
+        with compile_notice():
+            kernels_of("beta")
+        assert ("Compiling" in capsys.readouterr().err) == announced
 
 
 @pytest.mark.parametrize("name", cuda_cases.CASES)

@@ -99,7 +99,7 @@ def test_damage_is_refused_or_harmless(path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda header: header.update(format=3), "upgrade"),
+        (lambda header: header.update(format=4), "upgrade"),
         (lambda header: header.update(kind="poem"), "holds a poem"),
         (lambda header: header["content"]["dict"].update(episodes=6), "do not fit"),
         (lambda header: header["content"]["dict"].pop("outcomes"), "inconsistent"),

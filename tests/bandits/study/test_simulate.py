@@ -112,8 +112,9 @@ def test_names():
 
 
 def test_a_sweep_is_a_grid_and_compiles_once(study):
-    grid = fb.sweep(fb.ThompsonSamplingLR, alpha=[0.25, 1], lambda_=np.array([1, 5]), seed=3)
-    assert list(grid)[1] == "ThompsonSamplingLR(alpha=0.25, lambda_=5)"
+    alpha, lambda_ = POLICIES["thompson"].alpha, POLICIES["thompson"].lambda_
+    grid = fb.sweep(fb.ThompsonSamplingLR, alpha=[alpha, 7], lambda_=np.array([lambda_, 5]), seed=3)
+    assert list(grid)[1] == f"ThompsonSamplingLR(alpha={alpha:g}, lambda_=5)"
     with event.install_recorder("numba:compile") as compilations:
         swept = fb.simulate(grid, WORLD, 300, 20).final_regret
     assert not compilations.buffer

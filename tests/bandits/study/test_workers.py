@@ -13,7 +13,9 @@ from fastbandit.bandits.study import plan
 
 def test_the_multiprocessing_backend_takes_lambdas(monkeypatch):
     monkeypatch.setattr(plan, "_CALL_COST", 1e6)  # an episode a task, so that they go in waves
-    world = fb.CustomBandit(lambda rng, rounds: (np.ones((rounds, 0)), rng.random((rounds, 2))), 2, 0)
+    world = fb.CustomBandit(
+        lambda rng, rounds: (np.ones((rounds, 0)), rng.random((rounds, 2))), 2, 0
+    )
     arguments = (lambda seed: fb.Uniform(2, seed=seed)), world, 5, 40
     local = fb.simulate(*arguments, n_jobs=1)
     with joblib.parallel_config(backend="multiprocessing"):

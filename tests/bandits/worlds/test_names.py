@@ -94,6 +94,29 @@ def test_a_missing_cell_is_not_a_number(frame):
         fb.DatasetBandit(frame({"a": [1, None], "b": [1.0, 2.0]}), [0, 1])
 
 
+@every_library
+def test_a_missing_date_is_not_a_number(frame):
+    dates = np.array(["2020-01-01", "NaT"], "M8[us]")
+    with pytest.raises(ValueError, match=r"X .*(NaN|missing|date)"):
+        fb.DatasetBandit(frame({"when": dates, "b": [1.0, 2.0]}), [0, 1])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda masked: fb.DatasetBandit(masked, [0, 1]),
+        lambda masked: fb.DatasetBandit(np.eye(2), masked),
+        lambda masked: fb.LinearBandit(masked),
+        lambda masked: fb.LinearBandit(np.eye(2), contexts=masked),
+        lambda masked: fb.GaussianBandit(masked[0]),
+        lambda masked: episode_of(fb.CustomBandit(lambda *_: (masked, np.eye(2)), 2, 2), 2),
+    ],
+)
+def test_a_masked_value_is_not_a_number(make):
+    with pytest.raises(ValueError, match=r"NaN|missing"):
+        make(np.ma.masked_equal([[1.0, -999], [2, 3]], -999))
+
+
 def test_masked_and_undated_classes_are_missing():
     for classes in np.ma.masked_equal([1, -9], -9), np.array(["2020-01-01", "NaT"], "M8[D]"):
         with pytest.raises(ValueError, match="no class"):
