@@ -65,6 +65,8 @@ class Log:
     def restrict(self, available: Any, orders: list[Labels]) -> None:
         """Set `available`. The columns of a plain mask follow the policies' `orders` of arms."""
         labels, offers = read_available(available, self.n_rows, orders)
+        if orders and (unknown := [label for label in labels if label not in self._place_of]):
+            raise ValueError(f"available names {unknown[0]!r}, which is in no policy and no row")
         places = self.add_arms(labels)
         flags = np.zeros((len(offers), len(self.labels)), bool)
         flags[:, places] = offers

@@ -18,6 +18,7 @@ from fastbandit.bandits.policies.logistic import LogisticUCB
 Predictor = Callable[[np.ndarray], np.ndarray]  # from rows to a table of rows × the log's labels
 
 _FOLDS = 3
+_SAMPLE = 20_000  # rows, which are plenty to fit one slope
 
 
 def given_predictions(table: Any, log: Log, orders: list[Labels], needed: np.ndarray) -> Predictor:
@@ -34,8 +35,8 @@ def given_predictions(table: Any, log: Log, orders: list[Labels], needed: np.nda
 
 def cross_fitted(log: Log, generator: np.random.Generator) -> Predictor:
     """A default policy's regression, fitted for each fold of rows to the other folds."""
-    n_folds = min(_FOLDS, log.n_rows)
-    folds = generator.permutation(log.n_rows) % n_folds
+    n_folds, shuffled = min(_FOLDS, log.n_rows), generator.permutation(log.n_rows)
+    folds = shuffled % n_folds
     trainings = [np.flatnonzero(folds != fold) for fold in range(n_folds)]
     kind = _CandidateModel if log.has_candidates else _ArmModel
     try:
@@ -51,7 +52,20 @@ def cross_fitted(log: Log, generator: np.random.Generator) -> Predictor:
                 table[inside] = model.predict(rows[inside])
         return table
 
-    return predict
+    return _shrunk(predict, log, shuffled[next(log.chunks())[:_SAMPLE]])
+
+
+def _shrunk(predict: Predictor, log: Log, sample: np.ndarray) -> Predictor:
+    """Predictions drawn toward the mean reward, as far as serves best on a `sample` of rows.
+
+    With many arms and features a regression fits noise, which would only widen the interval.
+    """
+    mean = log.rewards.mean()
+    predicted = np.take_along_axis(predict(sample), log.places[sample], 1) - mean
+    squares = np.vdot(predicted, predicted)
+    slope = np.vdot(predicted, log.rewards[sample] - mean) / squares if squares else 0.0
+    share = min(max(slope, 0.0), 1.0)
+    return lambda rows: mean + share * (predict(rows) - mean)
 
 
 class _ArmModel:

@@ -88,14 +88,8 @@ class ArmPolicy(Target):
         self.places = log.add_arms(self.order)
 
     def _own_chances(self, log: Log, rows: np.ndarray) -> np.ndarray:
-        if log.available is None:
-            return self.policy.probabilities(log.contexts_of(rows))
-        table = np.empty((len(rows), len(self.places)))
-        offers, kinds = np.unique(log.available[rows][:, self.places], axis=0, return_inverse=True)
-        for kind, offer in enumerate(offers):
-            alike = np.flatnonzero(kinds == kind)
-            table[alike] = self.policy.probabilities(log.contexts_of(rows[alike]), offer)
-        return table
+        offers = None if log.available is None else log.available[rows][:, self.places]
+        return self.policy.probabilities(log.contexts_of(rows), offers)
 
     def replay(self, log: Log, row: int) -> bool:
         """Choose for a row, and learn its reward if that is the logged arm. Says whether it is."""

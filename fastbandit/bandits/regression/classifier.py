@@ -12,9 +12,10 @@ from sklearn.exceptions import NotFittedError
 
 from fastbandit.bandits.limits import MAX_FEATURES, bounded_array
 from fastbandit.bandits.regression import labels
+from fastbandit.bandits.regression.calibrated import CalibratedPosterior, CentredPosterior
 from fastbandit.bandits.regression.early_rows import EarlyRows
 from fastbandit.bandits.regression.inputs import read_features, read_weights
-from fastbandit.bandits.regression.posterior import CentredPosterior, Posterior
+from fastbandit.bandits.regression.posterior import Posterior
 from fastbandit.bandits.regression.solver import Matrix
 from fastbandit.checks import flag, one_of, real_number, whole_number
 
@@ -273,8 +274,8 @@ class OnlineLogisticRegression(ClassifierMixin, BaseEstimator):
             intercept, lambda_ = _checked(n_features, *settings)
         auto = self.covariance == "auto"
         full = dense and n_features <= _AUTO_FULL_FEATURES if auto else self.covariance == "full"
-        if auto and intercept and not full:
-            return CentredPosterior(n_features, lambda_)
+        if auto and intercept:
+            return (CalibratedPosterior if full else CentredPosterior)(n_features, lambda_)
         return Posterior(n_features, intercept, full, lambda_)
 
     def _current(self) -> Posterior:
@@ -311,7 +312,7 @@ class OnlineLogisticRegression(ClassifierMixin, BaseEstimator):
             if (first == positive) != (first == self.classes_[1]):
                 # The only label so far turns out to be the other class. The model is symmetric.
                 posterior = copy.deepcopy(posterior)
-                posterior.mean[:] *= -1
+                posterior.swap_classes()
         return posterior, seen, y == positive
 
     def _evaluate(self, w: Any, X: Any, y: Any) -> tuple[float, np.ndarray]:

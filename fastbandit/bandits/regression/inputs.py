@@ -9,6 +9,7 @@ from sklearn.utils import check_array
 from fastbandit.bandits.limits import bounded_array
 from fastbandit.bandits.live.sparse_rows import SparseRows, is_sparse
 from fastbandit.bandits.regression.solver import Matrix
+from fastbandit.checks import real_array
 
 
 def read_features(X: Any, names: list | None = None) -> tuple[Matrix, list | None]:
@@ -26,14 +27,14 @@ def read_features(X: Any, names: list | None = None) -> tuple[Matrix, list | Non
     if isinstance(frame, nw.DataFrame):
         X, given = _frame_values(frame, names)
     elif isinstance(X, np.ndarray | list | tuple):
-        X = missing_as_nan(np.asanyarray(X))
+        X = _missing_as_nan(np.asanyarray(X))
     return check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X"), given
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | float:
     if sample_weight is None:
         return 1.0
-    weights = bounded_array("sample_weight", missing_as_nan(np.asanyarray(sample_weight)), 0, 1)
+    weights = bounded_array("sample_weight", sample_weight, 0, 1)
     if weights.ndim and len(weights) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but sample_weight has {len(weights)}")
     if weights.min() < 0:
@@ -41,20 +42,6 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | float:
     if not weights.any():
         raise ValueError("sample_weight must hold at least one weight above zero")
     return weights
-
-
-def missing_as_nan(array: np.ndarray) -> np.ndarray:
-    """NaN for masked values and NaT, which a cast would turn into numbers. Times become seconds."""
-    if array.dtype.kind in "mM":
-        origin = np.datetime64(0, "s") if array.dtype.kind == "M" else np.timedelta64(0, "s")
-        array = (array - origin) / np.timedelta64(1, "s")
-    elif array.dtype == object:
-        import pandas as pd
-
-        array = np.ma.masked_array(array, pd.isna(array))
-    if isinstance(array, np.ma.MaskedArray):
-        return np.where(array.mask, np.nan, array.data)
-    return array
 
 
 def _frame_values(frame: Any, names: list | None) -> tuple[np.ndarray, list | None]:
@@ -78,11 +65,21 @@ def _frame_values(frame: Any, names: list | None) -> tuple[np.ndarray, list | No
         if order != frame.columns:
             places = {name: place for place, name in enumerate(frame.columns)}
             values = values[:, [places[name] for name in order]]
-        return missing_as_nan(values), given
+        return _missing_as_nan(values), given
     values = np.empty(frame.shape, order="F")
     for place, name in enumerate(order):
-        try:
-            values[:, place] = missing_as_nan(frame.get_column(name).to_numpy())
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"the column {name!r} of X must hold numbers: {error}") from None
+        values[:, place] = real_array(
+            f"the column {name!r} of X", frame.get_column(name).to_numpy()
+        )
     return values, given
+
+
+def _missing_as_nan(array: np.ndarray) -> np.ndarray:
+    """All else is left to scikit-learn's checks, whose errors its users expect."""
+    if array.dtype.kind in "mM" or isinstance(array, np.ma.MaskedArray):
+        return real_array("X", array)
+    if array.dtype == object:
+        import pandas as pd
+
+        return np.where(pd.isna(array), np.nan, array)
+    return array

@@ -50,7 +50,6 @@ def test_chance_is_not_taken_for_missing_overlap():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.xfail(reason="until the default priors are centred on the mean reward")
 def test_rarely_shown_arms_are_predicted_at_the_mean_of_the_log():
     rng, shown = np.random.default_rng(0), np.geomspace(1, 0.001, 30)
     shown, values = shown / shown.sum(), []
@@ -59,6 +58,14 @@ def test_rarely_shown_arms_are_predicted_at_the_mean_of_the_log():
         log = X, arms, rng.random(3000) < 0.005, shown[arms]
         values.append(fb.evaluate(fb.Uniform(30), *log).value)
     assert 0.001 < np.median(values) < 0.01
+
+
+def test_features_that_say_nothing_do_not_widen_the_interval():
+    rng = np.random.default_rng(0)
+    X, (chosen, arms) = rng.normal(size=(3000, 30)), rng.integers(20, size=(2, 3000))
+    log = chosen, X, arms, rng.normal(size=3000), 1 / 20
+    errors = [fb.evaluate(*log, method=method).standard_error for method in ("dr", "snips")]
+    assert errors[0] < 1.1 * errors[1]
 
 
 @ignore_few_rows

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from fastbandit import OnlineLogisticRegression as Model
 from fastbandit.bandits.live.sparse_rows import SparseRows
-from fastbandit.bandits.regression import early_rows
+from fastbandit.bandits.regression import calibrated, early_rows
 from tests.reference import logistic as plain
 
 N_ROWS = 8000
@@ -51,7 +51,7 @@ def test_batches_predict_as_well_as_one_fit(kind, size):
     model, whole = streamed(X, y, size), Model().fit(X, y)
     slack = 1.05 if kind == "wide correlated" else 1.02  # only a full model keeps correlations
     assert log_loss(model, X, expit(scores)) < slack * log_loss(whole, X, expit(scores))
-    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.12)
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.08)
 
 
 @pytest.mark.parametrize("kind", ["raw", "sparse", "wide"])
@@ -68,6 +68,7 @@ def test_it_goes_on_learning_once_it_keeps_no_rows(kind, monkeypatch):
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 def test_the_centred_form_matches_its_twin(layout, width, monkeypatch):
     monkeypatch.setattr(early_rows, "MAX_NUMBERS", 0)
+    monkeypatch.setattr(calibrated, "_ALLOWED_EXCESS", np.inf)
     rng, model, used = (
         np.random.default_rng(0),
         Model(random_state=0),
@@ -97,6 +98,21 @@ def test_the_centred_form_matches_its_twin(layout, width, monkeypatch):
     draws = model.get_weights(2000)[:, weights_used] - mean
     whitened = draws @ np.linalg.cholesky(plain.centred_precision(exact))
     np.testing.assert_allclose(whitened.T @ whitened / 2000, np.eye(6), atol=0.12)
+
+
+@pytest.mark.parametrize("rare", [False, True])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_the_predicted_rate_of_a_rare_class_stays_at_the_observed_one(layout, rare):
+    rng, model, ratios = np.random.default_rng(0), Model(), []
+    X = np.eye(12)[rng.integers(12, size=(20_000, 10))].reshape(20_000, -1)
+    is_rare, X = rng.logistic(size=20_000) < X @ rng.normal(size=120) / 4 - 4.5, layout(X)
+    for stop in range(100, 20_001, 100):
+        model.partial_fit(X[stop - 100 : stop], is_rare[stop - 100 : stop] == rare)
+        if stop >= 8000 and stop % 1000 == 0:
+            ratios.append(
+                model.predict_proba(X[:stop])[:, int(rare)].mean() / is_rare[:stop].mean()
+            )
+    assert ratios == pytest.approx([1] * 13, abs=0.12)
 
 
 def test_a_pickled_copy_goes_on_alike_with_rows_of_either_layout():

@@ -214,7 +214,7 @@ def test_frames_of_any_library_are_read_by_name(library):
     with pytest.raises(ValueError, match="column 'spend'"):
         model.predict(library({"age": [1.0], "spend": ["much"]}))
     for gap in [1.0, None], np.array([5, "NaT"], "m8[ms]"), np.array([5, "NaT"], "M8[ms]"):
-        with pytest.raises(ValueError, match=r"NaN at \[1, 1\]"):
+        with pytest.raises(ValueError, match=r"NaN.* at \[1, 1\]"):
             model.predict(library({"age": [1.0, 2.0], "spend": gap}))
 
 
@@ -256,11 +256,11 @@ def stray_index(index):
 @pytest.mark.parametrize(
     ("X", "y", "weights", "cause"),
     [
-        (spoilt(np.nan), [0, 1], None, r"NaN at \[1, 7\]"),
+        (spoilt(np.nan), [0, 1], None, r"NaN.* at \[1, 7\]"),
         (spoilt(np.nan), [0, 1], [1, 0], "NaN"),
         (spoilt(np.inf, sparse.csr_array), [0, 1], None, "infinity"),
         (spoilt(np.nan, sparse.csr_array), [0, 1], [1, 0], "NaN"),
-        (np.ma.masked_equal(spoilt(-999), -999), [0, 1], None, r"NaN at \[1, 7\]"),
+        (np.ma.masked_equal(spoilt(-999), -999), [0, 1], None, r"NaN.* at \[1, 7\]"),
         (np.full((2, 30), np.timedelta64("NaT", "s")), [0, 1], None, "NaN"),
         ([[1.0] * 30, [np.timedelta64("NaT", "s")] * 30], [0, 1], None, "NaN"),
         (spoilt(1), np.ma.masked_equal([0, 1], 1), None, "masked"),
