@@ -7,7 +7,8 @@ import numpy as np
 
 from fastbandit.bandits.limits import bounded_array
 from fastbandit.bandits.live.sparse_rows import SparseRows, is_sparse
-from fastbandit.bandits.offline.tables import Labels, as_frame, factorised, read_available
+from fastbandit.bandits.offline.tables import Labels, factorised, read_available
+from fastbandit.frames import as_frame
 
 _CHUNK = 2**20  # rows × arms held at once
 _LEAST_PROPENSITY = 1e-50
@@ -105,7 +106,7 @@ class Log:
         """Contexts in a form that `take_rows` can cut. The policies check their values."""
         if is_sparse(contexts):
             contexts = SparseRows.checked(contexts, "contexts").csr()
-        elif as_frame(contexts) is None:
+        elif as_frame("contexts", contexts) is None:
             if not isinstance(contexts, list | tuple):
                 contexts = np.atleast_1d(np.asanyarray(contexts))
             if len(contexts) and np.isscalar(contexts[0]):  # a policy would take it for one row
@@ -147,7 +148,7 @@ def take_rows(table: Any, rows: np.ndarray) -> Any:
         return None
     if isinstance(table, list | tuple):
         return [table[row] for row in rows.tolist()]
-    frame = None if isinstance(table, np.ndarray) else as_frame(table)
+    frame = None if isinstance(table, np.ndarray) else as_frame("contexts", table)
     return table[rows] if frame is None else frame[rows].to_native()
 
 

@@ -3,18 +3,12 @@
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 
 from fastbandit.bandits.limits import bounded_array
+from fastbandit.frames import as_frame, read_frame
 
 Labels = list[Hashable]
-
-
-def as_frame(value: Any) -> Any:
-    """A data frame of any library as a narwhals frame, or None if `value` is not one."""
-    frame = nw.from_native(value, eager_only=True, pass_through=True)
-    return frame if isinstance(frame, nw.DataFrame) else None
 
 
 def factorised(name: str, arms: Any, ndim: int) -> tuple[Labels, np.ndarray]:
@@ -46,11 +40,11 @@ def factorised(name: str, arms: Any, ndim: int) -> tuple[Labels, np.ndarray]:
 
 def read_table(name: str, table: Any, n_rows: int) -> tuple[Labels | None, np.ndarray]:
     """A frame's column labels, or None for an array, and the numbers as rows × arms."""
-    frame = as_frame(table)
-    values = bounded_array(name, table if frame is None else frame.to_numpy(), 2)
+    cells, labels = read_frame(name, table) or (table, None)
+    values = bounded_array(name, cells, 2)
     if len(values) != n_rows:
         raise ValueError(f"{name} must be rows × arms, with {n_rows:,} rows, got {values.shape}")
-    return None if frame is None else list(frame.columns), values
+    return labels, values
 
 
 def column_labels(name: str, width: int, orders: Iterable[Labels]) -> Labels:
@@ -65,7 +59,7 @@ def column_labels(name: str, width: int, orders: Iterable[Labels]) -> Labels:
 
 def read_available(available: Any, n_rows: int, orders: list[Labels]) -> tuple[Labels, np.ndarray]:
     """Some arms, and whether each may play: one row of flags for the whole log, or one for each."""
-    if as_frame(available) is not None:
+    if as_frame("available", available) is not None:
         labels, flags = read_table("available", available, n_rows)
         if not np.isin(flags, (0, 1)).all():
             raise ValueError("a frame given as available must hold booleans")

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from fastbandit.bandits.offline.log import Log, take_rows
-from fastbandit.bandits.offline.tables import Labels, as_frame, read_table
+from fastbandit.bandits.offline.tables import Labels, read_table
 from fastbandit.bandits.policies.base import Policy
 from fastbandit.bandits.policies.candidates import CandidatePolicy
+from fastbandit.frames import as_frame
 
 _ROUNDING = 1e-3  # how far a row of chances may be from its sum, as after a trip through a file
 
@@ -166,7 +167,7 @@ def _ask(policy: Any, log: Log, available: Any) -> Target:
     except (TypeError, ValueError):
         offered = {}  # it may still keep to the available arms, which `chances` checks
     table = policy.probabilities(log.contexts, **offered)
-    if as_frame(table) is None and np.ndim(table) == 1:
+    if as_frame("chances", table) is None and np.ndim(table) == 1:
         table = np.broadcast_to(table, (log.n_rows, len(table)))
     labels = getattr(policy, "arms", None)
     return ChanceTable(table, log, list(labels) if np.iterable(labels) else None)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 from sklearn.utils import check_array
 
@@ -10,6 +9,7 @@ from fastbandit.bandits.limits import bounded_array
 from fastbandit.bandits.live.sparse_rows import SparseRows, is_sparse
 from fastbandit.bandits.regression.solver import Matrix
 from fastbandit.checks import real_array
+from fastbandit.frames import read_frame
 
 
 def read_features(X: Any, names: list | None = None) -> tuple[Matrix, list | None]:
@@ -23,9 +23,9 @@ def read_features(X: Any, names: list | None = None) -> tuple[Matrix, list | Non
         if X.ndim != 2 or 0 in X.shape:
             raise ValueError(f"X must be 2-D with at least one row and feature, got {X.shape}")
         return SparseRows.checked(X, "X"), None
-    frame, given = nw.from_native(X, eager_only=True, pass_through=True), None
-    if isinstance(frame, nw.DataFrame):
-        X, given = _frame_values(frame, names)
+    given = None
+    if frame := read_frame("X", X):
+        X, given = _by_name(*frame, names)
     elif isinstance(X, np.ndarray | list | tuple):
         X = _missing_as_nan(np.asanyarray(X))
     return check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X"), given
@@ -44,34 +44,20 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | float:
     return weights
 
 
-def _frame_values(frame: Any, names: list | None) -> tuple[np.ndarray, list | None]:
-    given: list | None = list(frame.columns)
-    order = frame.columns
-    if set(order) == set(range(len(order))):  # pandas' stand-ins for names are positions
-        given, order = None, sorted(order)
-    elif names is not None:
-        if set(order) != set(names):
-            missing, unseen = (
-                [name for name in these if name not in others][:8]
-                for these, others in ((names, set(order)), (order, set(names)))
-            )
-            raise ValueError(
-                "The feature names should match those that were passed during fit, "
-                f"but X lacks {missing} and has the unknown {unseen}"
-            )
-        given = order = names
-    if all(dtype.is_numeric() for dtype in frame.schema.dtypes()):
-        values = frame.to_numpy()
-        if order != frame.columns:
-            places = {name: place for place, name in enumerate(frame.columns)}
-            values = values[:, [places[name] for name in order]]
-        return _missing_as_nan(values), given
-    values = np.empty(frame.shape, order="F")
-    for place, name in enumerate(order):
-        values[:, place] = real_array(
-            f"the column {name!r} of X", frame.get_column(name).to_numpy()
+def _by_name(values: np.ndarray, given: list, names: list | None) -> tuple[np.ndarray, list | None]:
+    places = {name: place for place, name in enumerate(given)}
+    are_positions = places.keys() == set(range(len(given)))  # pandas' stand-ins for names
+    order = sorted(given) if are_positions else names or given
+    if places.keys() != (wanted := set(order)):
+        missing = [name for name in order if name not in places]
+        unknown = [name for name in given if name not in wanted]
+        raise ValueError(
+            "The feature names should match those that were passed during fit, "
+            f"but X lacks {missing[:8]} and has the unknown {unknown[:8]}"
         )
-    return values, given
+    if order != given:
+        values = values.take([places[name] for name in order], axis=1)
+    return values, None if are_positions else order
 
 
 def _missing_as_nan(array: np.ndarray) -> np.ndarray:
