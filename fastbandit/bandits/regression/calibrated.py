@@ -4,7 +4,6 @@ import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
 
 from fastbandit.bandits.regression.posterior import Posterior
 from fastbandit.bandits.regression.solver import Matrix
@@ -63,18 +62,17 @@ class CalibratedPosterior(Posterior):
         `overlooked` is any first-order excess. Returns the curvatures of the batch's rows.
         """
         curvature, skew, excess = self.totals
-        scores = X @ mean[:-1] + mean[-1]
-        chances, complements = expit(scores), expit(-scores)
+        leans = np.tanh(0.5 * (X @ mean[:-1] + mean[-1]))  # 2p − 1
         if curvature > 0:
             # At the mode, Q·s = Xᵀ·residuals. That gives sᵀQs without Q; less the parts due to the
             # prior and to a shift of all scores, it is the earlier rows' Σ p(1 − p)(x·s)².
-            residuals, slopes = weights * (rewards - chances), step[:-1]
+            residuals, slopes = weights * (rewards - 0.5 - 0.5 * leans), step[:-1]
             total = residuals.sum()
             spread = residuals @ (X @ slopes) + total * step[-1]
             spread -= self.lambda_ * (slopes @ slopes) + total**2 / (curvature + self.lambda_)
             excess += overlooked + 0.5 * skew / curvature * max(spread, 0.0)
-        curvatures = weights * chances * complements
-        curvature, skew = curvature + curvatures.sum(), skew + curvatures @ (complements - chances)
+        curvatures = 0.25 * weights * (1.0 - leans * leans)
+        curvature, skew = curvature + curvatures.sum(), skew - curvatures @ leans
         precision = curvature + self.lambda_
         if abs(excess) > _ALLOWED_EXCESS * math.sqrt(precision):
             mean[-1] -= min(
