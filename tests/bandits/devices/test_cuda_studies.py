@@ -58,7 +58,7 @@ def test_seed_decides_every_bit():
 
 def test_small_gpu_plays_the_same_episodes_in_pieces(gpu, monkeypatch):
     whole = run("beta", 8, 70)
-    monkeypatch.setattr(type(gpu), "total_memory", lambda self: 60_000)
+    monkeypatch.setattr(type(gpu), "total_memory", lambda self: 50_000)
     monkeypatch.setattr("fastbandit.bandits.devices.gpu._MOST_SLOTS", 5)
     pieces = run("beta", 8, 70)
     (group,) = plan.groups(pieces._spec, pieces._policies)

@@ -113,3 +113,13 @@ def test_wrong_content_is_refused(path, change, cause):
     with_header(path, change)
     with pytest.raises(ValueError, match=cause):
         fb.load(path)
+
+
+def test_an_old_study_keeps_its_own_rounds_and_its_pairing_of_arms(tmp_path):
+    """Its phases and its policy label the arms differently, and were paired by position."""
+    fb.load(Path(__file__).parent / "format_2" / "relabelled_study.fb").save(tmp_path / "again")
+    study = fb.load(tmp_path / "again")
+    assert study.regret.index.tolist() == list(range(5, 3001, 5))
+    assert study.regret_quantile(0.5).index.tolist() == list(range(30, 3001, 30))
+    assert study.episode("it", 1).regret.sum() == study.final_regret["it"][1] == 1511
+    assert study.pulls.isna().all(axis=None)

@@ -93,6 +93,17 @@ def test_quantile_bands_surround_the_median(study, band, levels):
     assert band_at(ax.collections[0], 100) == pytest.approx(tuple(final.quantile(levels)))
 
 
+@pytest.mark.parametrize("log", ["xy", None])
+def test_log_axes_reach_from_the_first_round_to_the_last(log):
+    long = simulate(fb.EGreedy(), rounds=50_000, episodes=30)
+    ax = long.plot(log=log, band=None)
+    assert log or (ax.get_xlim(), ax.get_ylim()[0]) == ((0, 50_000), 0)
+    ax.set(xscale="log", yscale="log")
+    assert ax.get_xlim() == pytest.approx((1, 50_000))
+    assert long.regret.iloc[0, 0] / 2 < ax.get_ylim()[0] < long.regret.iloc[0, 0]
+    assert ax.lines[0].get_xdata()[:11].tolist() == [*range(1, 11), 20]
+
+
 def test_of_many_policies_the_best_are_named_and_all_are_drawn(swept):
     ax = swept.plot(band=None)
     *named, rest = texts(ax.get_legend().get_texts())
@@ -282,6 +293,7 @@ def test_what_cannot_be_drawn_is_explained(study, swept, episode, tmp_path):
     long = replay(fb.EGreedy(), COIN, 20_001)
     for draw, message in [
         (lambda: study.plot(band="wide"), "band must be one of"),
+        (lambda: study.plot(log=True), "log must be one of"),
         (lambda: study.plot(band=(10, 90)), "two rising quantiles"),
         (lambda: study.plot(policies=["shy"]), "no policy 'shy'"),
         (lambda: study.plot_final_regret(policies=[]), "no policy to draw"),

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import stats
 
 import fastbandit as fb
@@ -52,6 +54,18 @@ def test_a_rules_clock_counts_the_rewards_received(delay):
         assert live.probabilities()[arm] > 0
         for rows in batches:
             live.update(episode.arms[rows], episode.rewards[rows])
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(st.integers(1, 60), st.integers(1, 12), st.integers(0, 30), st.integers(0, 40))
+def test_each_reward_is_counted_once_and_on_time(rounds, batch_size, least, spread):
+    delay = stats.randint(least, least + spread) if spread > 10 else least
+    study = fb.simulate({"it": fb.UCB1()}, COINS, rounds, 1, delay=delay, batch_size=batch_size)
+    episode, counts = study.episode("it"), np.zeros(3)
+    for turn, batches in enumerate(deliveries(episode.delays, study.batch_size)):
+        for rows in batches:
+            np.add.at(counts, episode.arms[rows], 1)
+        np.testing.assert_allclose(1 / episode.posteriors.variance[turn, :, 0], counts, atol=1e-4)
 
 
 @every_delay

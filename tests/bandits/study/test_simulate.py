@@ -123,6 +123,13 @@ def test_a_sweep_is_a_grid_and_compiles_once(study):
     assert len(fb.sweep(fb.BetaTS(discount=0.9), prior=[(1, 1), (2, 2)], arms=["a", "b"])) == 2
 
 
+def test_a_blueprint_is_built_once_for_all_tasks_and_replays(monkeypatch):
+    built, blueprint = [], fb.BetaTS.blueprint
+    monkeypatch.setattr(fb.BetaTS, "blueprint", lambda *given: built.append(1) or blueprint(*given))
+    fb.simulate(fb.BetaTS(), WORLD, 300, 5000).episode("BetaTS", 7)
+    assert len(built) == 1
+
+
 def test_progress_counts_every_round(capsys):
     fb.simulate(POLICIES, WORLD, 300, 40, progress=True)
     assert "36.0k/36.0k" in capsys.readouterr().err
