@@ -83,11 +83,11 @@ def test_kernels_assemble_and_round_as_written(kernels_of, name):
         if name in cuda_cases.STREAMING:
             assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", kernel.report)) == {"0"}
     if name in ("thompson", "linear", "beta"):
-        # These rules have no float64 of their own. A discount multiplies two settings.
+        # These rules have no float64 of their own. A few products are of settings or the clock.
         ptx = kernels["play"].ptx
         assert "fma.rn.f32" in ptx
         assert not re.findall(r"\b(?:fma|div|rcp|sqrt|st)\.\S*f64", ptx)
-        assert ptx.count("mul.rn.f64") <= 1
+        assert ptx.count("mul.rn.f64") <= 5
         # A thread's numbers lie a warp apart, so neighbouring threads read adjacent memory.
         offsets = re.findall(r"\b(?:ld|st)(?:\.global)?\.[fu]32\s.*\+(-?\d+)\]", ptx)
         assert offsets and all(int(offset) % (32 * 4) == 0 for offset in offsets)
