@@ -29,6 +29,8 @@ RIVALS = {
 }
 OF_A_SIZE = {"RFE": rivals.rfe, "abess": rivals.best_subset}
 
+HALVES = {"Tuning": sets.TUNING, "Checking": sets.CHECKING}
+
 
 class Contest(NamedTuple):
     title: str
@@ -37,6 +39,7 @@ class Contest(NamedTuple):
     n_folds: int
     repeats: int
     size: int | None = None
+    halves: tuple[str, ...] = tuple(HALVES)
 
 
 def contests():
@@ -45,12 +48,12 @@ def contests():
     boosting = LGBMClassifier(n_estimators=40, num_leaves=15, n_jobs=1, verbose=-1, random_state=0)
     forest = RandomForestClassifier(25, random_state=0)
     return {
-        "default": Contest("Default estimator", None, 2500, 4, 2),
+        "default": Contest("Default estimator", None, 2500, 4, 1),
         "logistic": Contest("Logistic regression", LogisticRegression(), 2500, 4, 2),
         "three": Contest("Logistic, 3 features", LogisticRegression(), 2500, 4, 2, 3),
         "six": Contest("Logistic, 6 features", LogisticRegression(), 2500, 4, 2, 6),
         "lightgbm": Contest("LightGBM", boosting, 800, 3, 1),
-        "forest": Contest("Random forest", forest, 800, 3, 1),
+        "forest": Contest("Random forest", forest, 800, 3, 1, halves=("Checking",)),
     }
 
 
@@ -112,8 +115,8 @@ def main():
     kept = joblib.Memory(options.keep, verbose=0).cache(rival_choice)
     for key in options.only:
         contest, rows = contests()[key], []
-        for title, names in (("Tuning", sets.TUNING), ("Checking", sets.CHECKING)):
-            results = []
+        for title in contest.halves:
+            names, results = HALVES[title], []
             binary = contest.model is not None
             for name, X, y in sets.load(names, options.data, contest.most_rows, binary):
                 results.append(compare(contest, X, y, kept))

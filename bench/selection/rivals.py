@@ -48,13 +48,15 @@ def k_best(model, scoring, X, y):
 
 
 def best_subset(model, scoring, X, y, size=None):
-    """abess, with its size chosen by cross-validation unless one is given."""
+    """abess. It sets the size by cross-validation or, for many classes, by EBIC."""
     import abess
 
     classifier = abess.LogisticRegression if y.max() == 1 else abess.MultinomialRegression
     kind = abess.LinearRegression if y.dtype.kind == "f" else classifier
     varies = X.std(axis=0) > 0
-    options = {"cv": 5} if size is None else {"support_size": size}
+    options = (
+        {"support_size": size} if size else {} if kind is abess.MultinomialRegression else {"cv": 5}
+    )
     mask = np.zeros(X.shape[1], dtype=bool)
     mask[varies] = _nonzero(kind(**options).fit(X[:, varies], y).coef_.T)
     return mask

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from fastbandit.selection.backends.metrics import (
@@ -23,6 +24,7 @@ from fastbandit.selection.preprocessing import Unsupported
 from fastbandit.selection.scorer import whole_table_scores
 from fastbandit.selection.search.choice import best_of_each_size, standard_errors
 from fastbandit.selection.search.limits import usual_evaluations
+from fastbandit.selection.search.procedure import Search
 from fastbandit.selection.stages import Stages
 
 _FOLDS = 5
@@ -37,47 +39,47 @@ class SelectionWarning(UserWarning):
 
 def doubts(stages: Stages, selector: Any) -> Iterator[str]:
     """Yield a sentence for each reason to doubt the result of a selector's `stages`."""
-    support, best, all_features = (
-        selector.support_,
-        selector.best_score_,
-        selector.all_features_score_,
-    )
     first, last = stages.searches[0].fitness, stages.searches[-1]
-    usual = usual_evaluations(first.space, first.backend)
     if stages.reason == "max_time":
-        if first.n_evaluations < _STARVED_SHARE * usual and len(stages.searches) == 1:
+        usual = usual_evaluations(first.space, first.backend)
+        if first.n_evaluations < _STARVED_SHARE * min(usual, 2 ** min(first.space.n_units, 30)):
             yield (
                 f"the time limit stopped the search after {first.n_evaluations:,} of the "
                 f"{usual:,} subsets that it usually needs, so the choice is a poor guess: "
                 "allow more time, or use a quicker estimator"
             )
         if first.backend.is_slow:
-            return
+            return  # the other checks would take more fits
     chance = _chance_scores(last.problem)
     if not np.isfinite(chance).all() or last.fitness.split_scores.shape[1] < 2:
         return
-    front = last.fitness.split_scores[best_of_each_size(last.fitness)]
-    noise = np.median(standard_errors(front - chance, last.overlap))
-    # The best of N subsets of noise leads chance by about √(2 ln N) standard errors.
-    d, k = len(support), min(int(support.sum()), len(support) // 2)
-    log_count = math.lgamma(d + 1) - math.lgamma(k + 1) - math.lgamma(d - k + 1)
-    if best - chance.mean() <= _UNDERSTATEMENT * noise * math.sqrt(4 + 2 * log_count):
-        if not all_features - chance.mean() > 3 * noise:
-            yield (
-                f"the chosen features may be no better than chance: their score "
-                f"of {best:.3g} is within what a search finds in noise, where guessing scores "
-                f"{chance.mean():.3g}. Check them with fastbandit.assess"
-            )
+    if not _beats_chance(selector, last, chance):
+        yield (
+            f"the chosen features may be no better than chance: their score of "
+            f"{selector.best_score_:.3g} is within what a search finds in noise, where guessing "
+            f"scores {chance.mean():.3g}. Check them on held-out rows"
+        )
     elif is_count(selector.cv) and stages.problem.groups is None:
-        yield from _leak(stages, support, chance.mean(), selector.n_jobs)
+        yield from _leak(stages, selector.support_, chance.mean(), selector.n_jobs)
+
+
+def _beats_chance(selector: Any, search: Search, chance: np.ndarray) -> bool:
+    front = search.fitness.split_scores[best_of_each_size(search.fitness)]
+    noise = np.median(standard_errors(front - chance, search.overlap))
+    if selector.all_features_score_ - chance.mean() > 3 * noise:  # no search has flattered this
+        return True
+    # The best of N subsets of noise leads chance by about √(2 ln N) standard errors.
+    d = len(selector.support_)
+    k = min(int(selector.support_.sum()), d // 2)
+    log_count = math.lgamma(d + 1) - math.lgamma(k + 1) - math.lgamma(d - k + 1)
+    luck = _UNDERSTATEMENT * noise * math.sqrt(4 + 2 * log_count)
+    return bool(selector.best_score_ - chance.mean() > luck)
 
 
 def _chance_scores(problem: Problem) -> np.ndarray:
     """Return each split's score for predictions that ignore the features, or NaN if unknown."""
-    if not (
-        isinstance(problem.scoring, str)
-        or (problem.scoring is None and has_usual_score(problem.estimator))
-    ):
+    is_usual = problem.scoring is None and has_usual_score(problem.estimator)
+    if not (is_usual or isinstance(problem.scoring, str)):
         return np.full(1, np.nan)
     try:
         metric_name(problem)
@@ -102,8 +104,8 @@ def _chance_scores(problem: Problem) -> np.ndarray:
 def _leak(stages: Stages, support: np.ndarray, chance: float, n_jobs: int | None) -> Iterator[str]:
     """Compare fresh shuffled folds with folds of neighbouring rows."""
     problem, random = stages.problem, np.random.default_rng([stages.seed, 2])
-    steps = np.diff(problem.y.astype(float), axis=0) if not problem.classify else np.array([-1, 1])
-    if (steps >= 0).all() or (steps <= 0).all():
+    target = pd.Index(problem.y.reshape(len(problem.y), -1)[:, 0])
+    if not problem.classify and (target.is_monotonic_increasing or target.is_monotonic_decreasing):
         return  # sorted by a quantity, so that contiguous folds must extrapolate
     rows = np.concatenate(stages.searches[-1].problem.splits[0])
     blocks = np.empty(len(rows), dtype=np.intp)

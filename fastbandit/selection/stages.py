@@ -30,7 +30,7 @@ from fastbandit.selection.search.limits import is_auto, make_budget, make_space,
 from fastbandit.selection.search.procedure import Search
 from fastbandit.selection.search.settings import check_settings
 
-_ITERATIONS_WITHOUT_BUDGET = 20
+_UNBOUNDED_ITERATIONS = 20  # for a search that nothing else would end
 _FIRST_ROWS = 2000
 _FIRST_MINORITY_ROWS = 500  # outside the commonest class
 _GROWTH = 4
@@ -68,6 +68,7 @@ class Stages:
             raise ValueError(f"callback must be callable, got {selector.callback!r}")
         seed, self._n_inherited = origin(selector.checkpoint)
         earlier = self._n_inherited is not None  # it must be scored as it was then
+        may_change_model = selector.scoring is not None and not earlier
         if seed is None or isinstance(selector.random_state, numbers.Number):
             seed = draw_seed(selector.random_state)
         scoring = None if earlier and selector.scoring == "auto" else selector.scoring
@@ -85,12 +86,7 @@ class Stages:
             self.space, self._ranks = make_space(
                 selector, problem, labels, wants_ranks, self._random
             )
-            if (
-                problem.is_default
-                and problem.has_rare_class
-                and scoring is not None
-                and not earlier
-            ):
+            if may_change_model and problem.is_default and problem.has_rare_class:
                 self._consider_logistic()
         self.searches: list[Search] = []
         self.reason, self.share = "", 1.0
@@ -132,7 +128,8 @@ class Stages:
                     watch = self._watcher(stack.enter_context(bar))
                 fitness = Fitness(backend, self.space, budgets[stage], self._clock, watch)
                 self._run_stage(Search(self._settings, problem, fitness, self._ranks, self._random))
-                if self.reason in ("max_time", "callback") or stage + 1 == len(budgets):
+                is_late = self._clock() > budgets[-1].seconds
+                if self.reason == "callback" or is_late or stage + 1 == len(budgets):
                     break
 
     def sample(self, problem: Problem, share: float | None = None) -> Problem:
@@ -174,13 +171,9 @@ class Stages:
     def _budgets(self, backend: Backend, n_stages: int) -> list[Budget]:
         """Share out the subsets. A budget too small to share leaves out the later stages."""
         first = make_budget(self._given, self.space, backend)
-        bounded = (
-            first.evaluations < MAX_EVALUATIONS or min(first.seconds, first.patience) < math.inf
-        )
-        if not (bounded or self._settings.max_iter):
-            self._settings = dataclasses.replace(
-                self._settings, max_iter=_ITERATIONS_WITHOUT_BUDGET
-            )
+        bounded = min(first.seconds, first.patience) < math.inf or self._settings.max_iter
+        if not bounded and first.evaluations == MAX_EVALUATIONS:
+            self._settings = dataclasses.replace(self._settings, max_iter=_UNBOUNDED_ITERATIONS)
         usual = usual_evaluations(self.space, backend)
         each = max(round(min(usual, first.evaluations) * _LATER_SHARE), _FINALISTS + 2)
         if self._given.max_evaluations != "auto":
@@ -188,8 +181,11 @@ class Stages:
             first.evaluations -= each * (n_stages - 1)
         else:
             first.evaluations = max(first.evaluations, self._n_inherited or 0)
-        later = range(n_stages - 1 if each else 0)
-        return [first, *(dataclasses.replace(first, evaluations=each) for _ in later)]
+        n_later = n_stages - 1 if each else 0
+        later = [dataclasses.replace(first, evaluations=each) for _ in range(n_later)]
+        if later:  # or the swarm could use all the time, and no subset would meet the other rows
+            first.seconds /= 2
+        return [first, *later]
 
     def _watcher(self, bar: Any) -> Callable[[Fitness], None]:
         def watch(fitness: Fitness) -> None:
@@ -211,6 +207,8 @@ class Stages:
 
     def _consider_logistic(self) -> None:
         """Five neighbours seldom include a rare class, so take a linear model if it does better."""
+        if not self.problem.holds_every_class(train for train, _ in self.problem.splits):
+            return
         # Weighting the classes only adds variance, unless the score looks at predicted labels.
         by_labels = NEEDS.get(self.problem.scoring_name, LABELS) == LABELS
         linear = LogisticRegression(class_weight="balanced" if by_labels else None, max_iter=1000)

@@ -51,6 +51,14 @@ def test_the_stages_share_one_budget(tall, most):
     assert fitted(*tall, LogisticRegression(), max_evaluations=most).n_evaluations_ <= most
 
 
+def test_a_time_limit_leaves_time_for_all_rows(tall, monkeypatch):
+    now = []  # a second for each batch
+    monkeypatch.setattr(stages.Clock, "__call__", lambda _: len(now))
+    options = {"max_time": 60, "max_evaluations": None, "callback": now.append}
+    selector = fitted(np.tile(tall[0], 2), tall[1], LogisticRegression(), **options)
+    assert selector.stopped_by_ == "max_time" and sum(map(len, selector.splits_[0])) == 20_000
+
+
 def test_a_slow_estimator_resumes_every_stage(tall, tmp_path):
     X, y = tall[0][:1000, :4], tall[1][:1000]
     options = {"subsample": 100, "checkpoint": tmp_path / "search.db", "cv": 3}

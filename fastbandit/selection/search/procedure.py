@@ -169,10 +169,8 @@ class Search:
             subset = here.subset ^ np.isin(fitness.space.units, flips[:count])
             if not fitness.space.allows(subset):
                 return
-            if fitness.of_subsets([subset])[0].entry not in (
-                self.chosen().entry,
-                fitness.cache.best,
-            ):
+            (point,) = fitness.of_subsets([subset])
+            if point.entry not in (self.chosen().entry, fitness.cache.best):
                 return
             count += count // 2
 
