@@ -25,8 +25,8 @@ class Units:
         self.scale = np.zeros(n_features)  # 0 until the feature has varied
         self._new_sample()
 
-    def _new_sample(self):
-        self.sample, self.new_values = [], [[1.0] for _ in self.scale]
+    def _new_sample(self, size=1.0):
+        self.sample, self.new_values = [], [[size] for _ in self.scale]
 
     def standardised(self, x):
         offsets = np.asarray(x, float) - self.centre
@@ -51,10 +51,12 @@ class Units:
         self.clock += 1
         if self.clock % period:
             return None
-        shifts, sizes = np.mean(self.sample, axis=0), self.root_mean_squares()
-        sizes[(sizes < 1.5) & (sizes > 1 / 1.5)] = 1.0
+        n_new = np.array([len(values) - 1 for values in self.new_values])
+        intended = min(1, np.sqrt(16 * len(self.sample) / max(n_new.sum(), 1)))
+        shifts, sizes = np.mean(self.sample, axis=0), self.root_mean_squares() / intended
+        sizes[(sizes < 1.5) & (sizes > 1 / 1.5) | (n_new == 0)] = 1.0
         self.centre, self.scale = self.centre + shifts * self.scale, self.scale * sizes
-        self._new_sample()
+        self._new_sample(intended)
         return shifts, 1 / sizes
 
 
@@ -116,9 +118,9 @@ class RescaledLogistic:
 
     def slope_and_curvature(self, arm, mean, variance, reward):
         spread = 1 + np.pi * variance / 8
-        chance = expit(mean)
+        chance = expit(mean * min(1.25 / np.sqrt(spread), 1))
         new_variance = variance - variance**2 * chance * (1 - chance) / spread
-        return (reward - chance) / np.sqrt(spread), 1 / new_variance - 1 / variance
+        return (reward - expit(mean)) / np.sqrt(spread), 1 / new_variance - 1 / variance
 
     def _renew(self, shifts, ratios):
         widening = np.diag(np.append(np.minimum(ratios, 1), 1))
@@ -132,7 +134,7 @@ class RescaledLogistic:
         means[:, :-1] /= np.maximum(ratios, 1)
         self._set_means(means)
         shown = 1 - self.lambda_ * np.linalg.inv(self.posterior()[1])[:, -1, -1]
-        self.prior_intercept += np.sum(means[:, -1] - self.prior_intercept) / (1 + shown.sum())
+        self.prior_intercept += np.sum(means[:, -1] - self.prior_intercept) / (0.1 + shown.sum())
 
 
 class LearntNoise:
@@ -151,7 +153,7 @@ class LearntNoise:
 
     def variances(self):
         squares = self.squares + (0 if self.ends is None else np.ptp(self.ends) ** 2)
-        return np.where(squares > 0, squares / (1 + self.counts), 1.0)
+        return np.where(squares > 0, squares, 1.0) / (1 + self.counts)
 
 
 class RescaledLinear(RescaledLogistic):

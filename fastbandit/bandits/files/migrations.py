@@ -85,7 +85,12 @@ def of_live(content: Content, policy: Policy) -> Content | None:
     n_fields = _SCALE_FIELDS[whole_number("its layout", old.get("layout", 1), 1, 2)] * had_scales
     n_slots, parts = blueprint.buffer_size, blueprint.form.slices(n_dims)
     # A user's subclass cannot be given rescale=False, so its arms may now have a noise too.
-    n_model = parts["lowest_reward"].start if "noise" in parts else blueprint.model_size
+    added = {
+        name: value
+        for name, value in _unit_noise(clock / blueprint.n_arms).items()
+        if name in parts
+    }
+    n_model = blueprint.model_size - len(added)
     start = n_fields * n_features
     stop = start + (2 + n_slots * (n_dims + 3) if n_slots else 0)
     arms = state[stop:]
@@ -96,8 +101,7 @@ def of_live(content: Content, policy: Policy) -> Content | None:
         raise ValueError("its state does not fit its settings")
     arms = arms.reshape(blueprint.n_arms, n_each)
     named = {name: arms[:, part] for name, part in parts.items() if part.stop <= n_model}
-    if "noise" in parts:
-        named |= _unit_noise(blueprint.n_arms, clock)
+    named |= {name: np.full((blueprint.n_arms, 1), value) for name, value in added.items()}
     scales = state[:start].reshape(n_features, n_fields)
     return {
         **{name: old[name] for name in ("n_features", "names", "covariance", "sparse")},
@@ -120,12 +124,10 @@ def _units(scales: np.ndarray, size: int) -> dict[str, np.ndarray]:
     return fields
 
 
-def _unit_noise(n_arms: int, clock: float) -> dict[str, np.ndarray]:
-    """A noise of 1, as if learnt from the rewards so far, all of them from 0 to 1."""
-    count = clock / n_arms
-    fields = {"lowest_reward": 0, "highest_reward": 1, "noise": 1, "n_residuals": count}
-    fields["squared_residuals"] = count
-    return {name: np.full((n_arms, 1), value, float) for name, value in fields.items()}
+def _unit_noise(count: float) -> dict[str, float]:
+    """A noise of 1, as if learnt from so many rewards, all of them from 0 to 1."""
+    residuals = {"n_residuals": count, "squared_residuals": count}
+    return {"noise": 1.0, "lowest_reward": 0.0, "highest_reward": 1.0} | residuals
 
 
 def _buffer(ring: np.ndarray, n_slots: int, n_dims: int) -> dict[str, np.ndarray]:

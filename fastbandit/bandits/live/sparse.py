@@ -12,6 +12,7 @@ from fastbandit.bandits.live.sparse_rows import SparseRows
 from fastbandit.kernels.bandits.layout import NO_FAULT
 from fastbandit.kernels.bandits.live import sparse
 from fastbandit.kernels.bandits.live.dense import REFUSED
+from fastbandit.kernels.bandits.models import units
 
 _Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -36,8 +37,7 @@ class SparseLive(Live):
         """Overwrites the values of sparse `rows`."""
         blueprint, rows = self.blueprint, _sparse(rows)
         order = blueprint.learner(len(arms)).order
-        # A single row is learnt alike in every order, so it shares the batches' kernel.
-        learn = sparse.learner(blueprint.model, blueprint.learner(2).order)
+        learn = sparse.learner(blueprint.model, order)
         if order != "joint":
             learn(*self._arguments(rows), arms.copy(), rewards.copy())
             return NO_FAULT
@@ -56,17 +56,22 @@ class SparseLive(Live):
 
     @contextlib.contextmanager
     def _undone_on_error(self, rows: SparseRows) -> Iterator[None]:
-        """A joint update takes several calls. Keep a copy of the weights that they can change."""
+        """A joint update takes several calls. Keep a copy of all that they can change."""
         blueprint, clock = self.blueprint, self.clock
-        units = blueprint.unit_states(self.state)
-        used = np.append(np.unique(rows.columns), np.arange(blueprint.n_features, blueprint.n_dims))
-        weights: Any = slice(None) if blueprint.rescale else used  # a renewal may change any
-        posteriors = self.models().reshape(blueprint.n_arms, 2, -1)
-        kept = posteriors[..., weights].copy(), self.stamps[weights].copy(), units.copy()
+        features: Any = np.unique(rows.columns)
+        weights: Any = np.append(features, np.arange(blueprint.n_features, blueprint.n_dims))
+        parts = [(self.models().reshape(blueprint.n_arms, 2, -1), weights), (self.stamps, weights)]
+        if blueprint.rescale and units.next_renewal(clock, self.settings) <= clock + rows.shape[0]:
+            parts = [(self.state, slice(None)), (self.stamps, weights)]
+        elif blueprint.rescale:
+            common, own = units.split(blueprint.unit_states(self.state))
+            parts += [(common, slice(None)), (own.T, features)]
+        kept = [array[..., places].copy() for array, places in parts]
         try:
             yield
         except BaseException:
-            posteriors[..., weights], self.stamps[weights], units[:] = kept
+            for (array, places), values in zip(parts, kept, strict=True):
+                array[..., places] = values
             self.clock = clock
             raise
 

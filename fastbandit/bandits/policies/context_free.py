@@ -1,6 +1,6 @@
 """Policies that ignore any context, and count each arm's rewards."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -186,6 +186,9 @@ class UCB1(_BoundPolicy):
             return super().blueprint(n_arms, n_features)
         parts = scaled_counts.MODEL, scaled_counts.FORM, *self.rule()
         return Blueprint(*parts, n_arms, discount=self.discount)
+
+    def _for_rewards(self, low: float, high: float) -> Self:
+        return self._with(rescale=False) if low >= 0 and high <= 1 else self
 
     def _newcomer(
         self, blueprint: Blueprint, arms: np.ndarray, like: int | None

@@ -15,8 +15,8 @@ _PARAGRAPHS = {
     round costs features² in place of features. "auto" is full up to 256 dense features, or
     32 with a buffer or a discount.""",
     "approximation": """approximation : {"auto", "laplace"}, default "auto"
-    "laplace" is Chapelle and Li's update, with one joint update for a batch. "auto" is a damped
-    update, row by row, whose predicted rates match the observed ones at any size of batch.
+    "laplace" is Chapelle and Li's update, with one joint update for a batch. "auto" learns up to
+    1,000 rows by a damped update, one at a time, so that predicted rates match observed ones.
     With `rescale=False` it stands for "laplace".
 buffer_size : int, optional
     Fit only so many of the latest rewards, of all arms together. By default all count.""",

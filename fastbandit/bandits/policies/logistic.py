@@ -13,7 +13,7 @@ from fastbandit.checks import one_of, real_number, whole_number
 from fastbandit.kernels.bandits.learners.base import Learner
 from fastbandit.kernels.bandits.learners.buffered import NARROW_BUFFER, WIDE_BUFFER
 from fastbandit.kernels.bandits.learners.in_turn import IN_ORDER, MIXED
-from fastbandit.kernels.bandits.learners.joint import JOINT
+from fastbandit.kernels.bandits.learners.joint import JOINT, LARGE_JOINT
 from fastbandit.kernels.bandits.models import logistic
 from fastbandit.kernels.bandits.models.base import Model
 from fastbandit.kernels.bandits.rules.base import Rule
@@ -74,7 +74,7 @@ class LogisticPolicy(GaussianPolicy):
         model = Model(posterior.predict, evidence, posterior.absorb, posterior.forget)
         if rescale:
             model = model._replace(renew=posterior.renew, shift_prior=posterior.shift_prior)
-        learners: tuple[Learner, ...] = (MIXED,) if damped else (JOINT, IN_ORDER)
+        learners: tuple[Learner, ...] = (LARGE_JOINT, MIXED) if damped else (JOINT, IN_ORDER)
         return self._blueprint(
             model,
             posterior.FORM,

@@ -78,6 +78,10 @@ class PolicyParameters(Settings):
         )
         return f"{type(self).__name__}({', '.join(changed)})"
 
+    def _for_rewards(self, low: float, high: float) -> Self:
+        """These settings, or quicker ones that play the same while rewards lie in this range."""
+        return self
+
     def _planned(self, n_arms: int, n_features: int, covariance: str | None) -> Blueprint:
         """The blueprint, with any `covariance` in place of "auto"."""
         is_open = covariance and getattr(self, "covariance", None) == "auto"

@@ -38,7 +38,7 @@ class CompiledPolicy:
         whose = "the world's and the policy's arms"
         self.world_arms = places(whose, env.labels, policy.arms, env.n_arms)  # of each of its own
         # The spec itself is not kept, or every task would carry the world's data.
-        self._sizes = env.n_arms, env.n_features
+        self._sizes, self._reward_range = (env.n_arms, env.n_features), env.reward_range
         self.n_rounds, self.batch_size = spec.rounds, spec.batch_size
         self.random_delays, self.fixed_delay = spec.delay.is_random, spec.delay.fixed
         self.n_slots = spec.delay.n_slots(spec.batch_size)
@@ -62,8 +62,9 @@ class CompiledPolicy:
 
     @functools.cached_property
     def blueprint(self) -> Blueprint:
-        live = self.policy._live
-        return self.policy.blueprint(*self._sizes) if live is None else live.blueprint
+        if (live := self.policy._live) is not None:
+            return live.blueprint
+        return self.policy._for_rewards(*self._reward_range).blueprint(*self._sizes)
 
     @property
     def learner(self) -> Learner:

@@ -123,8 +123,8 @@ def test_a_batch_may_hold_empty_rows():
         assert policy.n_updates == 4 and policy.expected([0, 0])[1] > 0.6
 
 
-@pytest.mark.parametrize("rescale", [True, False])
-def test_a_joint_update_that_fails_part_way_changes_nothing(monkeypatch, rescale):
+@pytest.mark.parametrize(("rescale", "n_rows"), [(True, 240), (True, 15), (False, 240)])
+def test_a_joint_update_that_fails_part_way_changes_nothing(monkeypatch, rescale, n_rows):
     policy, fit = trained(approximation="laplace", rescale=rescale, discount=0.99), SparseLive._fit
     before = policy._live.state.copy()
 
@@ -135,5 +135,5 @@ def test_a_joint_update_that_fails_part_way_changes_nothing(monkeypatch, rescale
 
     monkeypatch.setattr(SparseLive, "_fit", fail_on_the_last_arm)
     with pytest.raises(MemoryError):
-        policy.update(ARMS, REWARDS, ROWS)
+        policy.update(ARMS[:n_rows], REWARDS[:n_rows], ROWS[:n_rows])
     assert np.array_equal(policy._live.state, before) and policy.n_updates == 240

@@ -103,6 +103,34 @@ def test_predictions_are_the_twins(kind, form, discount):
         np.testing.assert_allclose(variances, twin_variances, rtol=0.15 if loose else 1e-6)
 
 
+@pytest.mark.parametrize("covariance", ["full", "diagonal"])
+def test_many_features_are_shrunk_as_in_the_twin(covariance):
+    rows = np.random.default_rng(1).normal(3, 5, (200, 70))
+    policy = fb.LogisticUCB(1, covariance=covariance)
+    twin = rescaling.RescaledLogistic(1, 70, 1.0, covariance)
+    for x in rows[1:]:
+        for one in policy, twin:
+            one.update(0, float(x[0] > 3), x)
+    np.testing.assert_allclose(
+        np.ravel(policy._live.predict(rows[:1])), np.ravel(twin.predict(rows[0]))
+    )
+    assert np.square(twin.units.standardised(rows)).sum(axis=1).mean() == pytest.approx(16, rel=0.4)
+
+
+@pytest.mark.parametrize(("batch_size", "most"), [(100, 0.07), (8000, 0.03)])
+def test_wide_correlated_features_such_as_embeddings_are_learnt(batch_size, most):
+    rng = np.random.default_rng(0)
+    rows = 0.01 * (
+        rng.normal(size=(9000, 8)) @ rng.normal(size=(8, 300)) + rng.normal(size=(9000, 300))
+    )
+    scores = rows @ rng.normal(size=300)
+    chances, policy = expit(2 * scores / scores.std() - 1), fb.ThompsonSamplingLR(1)
+    for turns in np.arange(8000).reshape(-1, batch_size):
+        policy.update(0, rng.random(batch_size) < chances[turns], rows[turns])
+    errors = policy.expected(rows[8000:])[:, 0] - chances[8000:]
+    assert np.abs(errors).mean() < most + 0.03
+
+
 def test_nothing_is_lost_as_features_drift_and_widen():
     """The posterior is the prior of the present units, fitted to all the rows."""
     turns = np.arange(1500.0)
@@ -145,10 +173,16 @@ def test_ucb1_has_the_twins_scale_and_is_the_textbooks_from_0_to_1(discount):
         for one in policy, twin:
             one.update(arm, reward, None)
         expected = np.sqrt(twin.predict(None)[1] * (noise.variances() if turn >= 50 else 1))
-        np.testing.assert_allclose(policy._live.predict(np.empty((1, 0)))[1][0], expected)
-    both = {"default": fb.UCB1(), "textbook": fb.UCB1(rescale=False)}
-    regrets = fb.simulate(both, fb.BernoulliBandit([0.2, 0.5, 0.6]), 300, 16).final_regret
-    assert regrets["default"].tolist() == regrets["textbook"].tolist()
+        deviations = policy._live.predict(np.empty((1, 0)))[1][0]
+        np.testing.assert_allclose(deviations[: turn + 1], expected[: turn + 1])
+    default, textbook = (
+        fb.UCB1(3, discount=discount, rescale=one, seed=0) for one in (True, False)
+    )
+    for rewards in expit(SCORES[:300]):
+        arm = default.choose()
+        assert arm == textbook.choose()
+        for one in default, textbook:
+            one.update(arm, rewards[arm])
 
 
 @pytest.mark.parametrize("kind", [fb.LinTS, fb.LinUCB, fb.UCB1])
@@ -247,11 +281,12 @@ def test_a_sorted_log_teaches_the_true_chances(options, batch_size, offset, fact
 
 
 @pytest.mark.parametrize("pack", [np.array, sparse.csr_array])
-def test_a_log_sorted_by_reward_teaches_them_too(pack):
-    order, policy = np.argsort(CLICKS), fb.ThompsonSamplingLR(1)
+@pytest.mark.parametrize("n_rows", [1000, 20_000])
+def test_a_log_sorted_by_reward_teaches_them_too(pack, n_rows):
+    order, policy = np.argsort(CLICKS[:n_rows]), fb.ThompsonSamplingLR(1)
     policy.update(0, CLICKS[order], pack(AGES[order] - 45))
     chances = policy.expected([[-24], [0], [24]])[:, 0]
-    assert chances == pytest.approx([0.047, 0.5, 0.953], abs=0.02)
+    assert chances == pytest.approx([0.047, 0.5, 0.953], abs=0.05)
 
 
 @pytest.mark.parametrize(
@@ -298,7 +333,7 @@ def one_hot_log(n_fields=10, n_values=20, n_rows=60_000):
     return rows, chances, rng.random(n_rows) < chances, rng.integers(3, size=n_rows)
 
 
-@pytest.mark.parametrize("batch_size", [30, 1000, 60_000])
+@pytest.mark.parametrize("batch_size", [30, 1000, 1500, 60_000])
 @pytest.mark.parametrize("form", ["sparse", "diagonal", "full"])
 def test_predicted_rates_are_the_observed_ones_at_any_size_of_batch(form, batch_size):
     rows, _, clicks, arms = one_hot_log(4, 10) if form == "full" else one_hot_log()

@@ -32,7 +32,7 @@ def learn_between_renewals(
 ) -> None:
     """Cut a batch wherever the units are renewed, as they would be if its rows came one by one.
 
-    `learn_block(model, agent, rows, n_rows)` gets each piece, with its features standardised.
+    `learn_block(model, agent, rows, n_rows)` gets each piece, to standardise and learn.
     """
     n_dims, start = len(agent.x), 0
     for index in range(n_rows + 1):
@@ -45,8 +45,6 @@ def learn_between_renewals(
             start = index
         if due:
             renew(agent, has_intercept(agent))
-        if is_row:
-            units.standardise(agent.units, row, agent.n_features, row[:n_dims])
 
 
 @inline

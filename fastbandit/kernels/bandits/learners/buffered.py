@@ -122,7 +122,7 @@ def _renew(agent: Agent, centred: bool) -> None:
 def _store(
     fade: Callable, note: Callable, refresh: Callable, agent: Agent, rows: View, n_rows: int
 ) -> None:
-    """Put standardised rows in the ring, and update the arms that gained or lost any."""
+    """Put rows in the ring, standardised, and update the arms that gained or lost any."""
     ring = _ring_of(agent)
     shared, size, n_dims = ring.shared, ring.size, ring.n_dims
     n_new = min(n_rows, size)
@@ -142,6 +142,7 @@ def _store(
         elif arm_of(slot, n_dims) != REMOVED:
             _count(note, ring, arm_at(agent, int(arm_of(slot, n_dims))), place, age + size)
         copy(slot[: row_size(n_dims)], row_at(rows, n_rows - 1 - age, n_dims))
+        units.standardise(agent.units, slot, agent.n_features, slot[:n_dims])
         arm = arm_at(agent, int(arm_of(slot, n_dims)))
         _count(note, ring, arm, place, age)
         slot[row_size(n_dims)], fields_of(arm)[NEWEST] = fields_of(arm)[NEWEST], place

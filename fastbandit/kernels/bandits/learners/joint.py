@@ -22,7 +22,7 @@ from fastbandit.kernels.bandits.linalg.precision import (
     write_arm,
 )
 from fastbandit.kernels.bandits.linalg.vectors import copy
-from fastbandit.kernels.bandits.models import units
+from fastbandit.kernels.bandits.models import renewal, units
 from fastbandit.kernels.bandits.models.base import Model
 from fastbandit.kernels.jit import inline, routine
 from fastbandit.kernels.lanes import View
@@ -51,9 +51,12 @@ def learn_jointly(
     for index in range(n_rows):
         if units.observe(agent, row_at(rows, index, n_dims), clock + index):
             model.renew(agent, has_intercept(agent))
+    total = 0.0
     for index in range(n_rows):
         row = row_at(rows, index, n_dims)
         units.standardise(agent.units, row, agent.n_features, row[:n_dims])
+        total += reward_of(row, n_dims)
+    renewal.start_at_rate(model.shift_prior, agent, total, n_rows, clock)
     ends, order = agent.scratch[:n_arms], agent.scratch[n_arms : n_arms + n_rows]
     memory, full = agent.scratch[n_arms + n_rows :], agent.settings[FULL_COVARIANCE] > 0.0
     forget_rounds(model, agent, n_rows, memory)
@@ -115,3 +118,5 @@ JOINT = Learner(
     order="joint",
     one_lane=True,
 )
+# For a log. One pass in turn would lose what a diagonal form cannot carry from row to row.
+LARGE_JOINT = JOINT._replace(suits=lambda problem: problem.n_rows > 1000)

@@ -24,11 +24,11 @@ from fastbandit.kernels.bandits.linalg.precision import (
     solve,
     write_arm,
 )
-from fastbandit.kernels.bandits.linalg.vectors import add, copy, dot, fill
-from fastbandit.kernels.bandits.models import noise
+from fastbandit.kernels.bandits.linalg.vectors import WIDTH, add, copy, dot, fill
+from fastbandit.kernels.bandits.models import noise, units
 from fastbandit.kernels.bandits.models.base import Model
 from fastbandit.kernels.jit import inline, routine
-from fastbandit.kernels.lanes import View
+from fastbandit.kernels.lanes import View, flat
 
 
 @inline
@@ -62,7 +62,7 @@ def learn_by_solving(
 
 @inline
 def _learn_block(model: Model, agent: Agent, rows: View, n_rows: int) -> None:
-    n_arms, n_dims, discount = agent.n_arms, len(agent.x), agent.settings[DISCOUNT]
+    n_arms, n_dims = agent.n_arms, len(agent.x)
     ends, order = agent.scratch[:n_arms], agent.scratch[n_arms : n_arms + n_rows]
     memory = agent.scratch[n_arms + n_rows :]
     blocks.forget_rounds(model, agent, n_rows, memory)
@@ -75,7 +75,7 @@ def _learn_block(model: Model, agent: Agent, rows: View, n_rows: int) -> None:
         read_arm(normal, arm)
         for first in range(0, len(own), _piece(n_dims)):
             piece = own[first : min(first + _piece(n_dims), len(own))]
-            squares, count = _solve(normal, rows, n_rows, piece, discount, room)
+            squares, count = _solve(agent, normal, rows, n_rows, piece, room)
             if len(agent.units):  # a linear model learns its units and its noise together
                 noise.add(arm, squares, count)
         write_arm(normal, arm, True)
@@ -83,14 +83,14 @@ def _learn_block(model: Model, agent: Agent, rows: View, n_rows: int) -> None:
 
 @routine
 def _solve(
-    normal: Normal, rows: View, n_rows: int, own: View, discount: float, memory: View
+    agent: Agent, normal: Normal, rows: View, n_rows: int, own: View, memory: View
 ) -> tuple[float, float]:
     """Update `normal` by the rows whose indices are in `own`.
 
     With residuals e from the old mean and weights W, Q ← Q + XᵀWX and m ← m + Q⁻¹XᵀWe. Gives what
     the rows add to the minimum of the loss, eᵀWe − (XᵀWe)ᵀQ⁻¹(XᵀWe), and their total weight.
     """
-    n_dims = len(normal.mean)
+    n_dims, discount = len(agent.x), agent.settings[DISCOUNT]
     X, work = laplace.open_batch(memory, len(own), n_dims, True)
     count = 0.0
     for place in range(len(own)):
@@ -98,6 +98,12 @@ def _solve(
         row, weight = row_at(rows, index, n_dims), laplace.weight_at(discount, n_rows - 1 - index)
         laplace.put_row(X, work, place, row, reward_of(row, n_dims), weight)
         count += weight
+    # Column by column, so that vectors can be used. The padding has weight 0.
+    for j in range(agent.n_features if len(agent.units) else 0):
+        unit, column = units.unit_of(agent.units, j), flat(X.values[j * X.height :], WIDTH)
+        for place in range(0, X.height, WIDTH):
+            column[place] = units.standardised(unit, column[place])
+    fill(X.values[agent.n_features * X.height :], 1.0)
     X.multiply(X, normal.mean, 0, X.height, work.scores)
     for place in range(X.height):
         work.moves[place] = miss = work.rewards[place] - work.scores[place]

@@ -17,7 +17,7 @@ from fastbandit.kernels.bandits.layout import DISCOUNT, LAMBDA, Agent, arm_at
 from fastbandit.kernels.bandits.learners import blocks
 from fastbandit.kernels.bandits.learners.in_turn import mixing_stride
 from fastbandit.kernels.bandits.live.dense import CLOCK, OFFER, WORK, agent_in, offered_arm, part_of
-from fastbandit.kernels.bandits.models import diagonal, units
+from fastbandit.kernels.bandits.models import diagonal, renewal, units
 from fastbandit.kernels.bandits.models.base import Model
 from fastbandit.kernels.jit import inline, kernel, specialised
 from fastbandit.kernels.lanes import View, flat, prefetch, sqrt
@@ -159,6 +159,7 @@ def _observe(model: Model, agent: Agent, columns: np.ndarray, values: View, cloc
         sampled, due = units.schedule(agent.settings, clock)
         for i in range(len(columns)):
             units.observe_value(agent.units, columns[i], values[i], False, sampled)
+        units.count_row(agent.units, sampled)
         if due:
             model.renew(agent, False)
 
@@ -210,9 +211,13 @@ def learner(model: Model, order: str) -> Callable:
         model = Model(predict, evidence, absorb, forget, note_reward, renew, shift_prior)
         agent, clock, n_rows = agent_in(memory, part_of(memory, WORK)), memory[CLOCK], len(arms)
         discount, values = agent.settings[DISCOUNT], flat(data, 1)
-        for row in range(n_rows if jointly else 0):
-            first, last = starts[row], starts[row + 1]
-            _observe(model, agent, indices[first:last], values[first:], clock + row)
+        if jointly:
+            total = 0.0
+            for row in range(n_rows):
+                first, last = starts[row], starts[row + 1]
+                _observe(model, agent, indices[first:last], values[first:], clock + row)
+                total += rewards[row]
+            renewal.start_at_rate(shift_prior, agent, total, n_rows, clock)
         stride = mixing_stride(n_rows, agent.settings) if mixed else 1
         for done in range(n_rows):
             row, later = done * stride % n_rows, (done + 1) * stride % n_rows

@@ -12,13 +12,13 @@ from fastbandit.kernels.bandits.traits import having
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import Mask, Value, View, like, maximum, sqrt, where
 
-_NAMES = "sum", "pulls", "mean", "variance", "deviation"
+NAMES = "sum", "pulls", "mean", "variance", "deviation"
 SUM, PULLS, MEAN, VARIANCE, DEVIATION, FIELDS = range(6)
-_NO_PULLS = 1e-30
+NO_PULLS = 1e-30
 
 
 def state_of(mean: float, pulls: float) -> np.ndarray:
-    variance = 1 / max(pulls, _NO_PULLS)
+    variance = 1 / max(pulls, NO_PULLS)
     return np.array([mean * pulls, pulls, mean, variance, variance**0.5])
 
 
@@ -32,7 +32,7 @@ FORM = Form(
     prior=lambda n_dims, lambda_: state_of(0.0, 0.0),
     moments=moments,
     is_sound=lambda arms, n_dims: bool((arms[..., [PULLS, VARIANCE, DEVIATION]] >= 0).all()),
-    parts=lambda n_dims: dict.fromkeys(_NAMES, 1),
+    parts=lambda n_dims: dict.fromkeys(NAMES, 1),
 )
 
 
@@ -51,7 +51,7 @@ def predict_deviation(arm: View, x: View, memo: View) -> tuple[Value, Value]:
 @inline
 def untried(variance: Value) -> Mask:
     """Given 1/pulls or its root."""
-    return variance > 0.5 * _NO_PULLS**-0.5
+    return variance > 0.5 * NO_PULLS**-0.5
 
 
 @having(reads_mean=False, reads_variance=False)
@@ -86,17 +86,11 @@ def forget(arm: View, n_dims: int, memo: View, settings: View) -> None:
 
 
 @inline
-def store_mean(arm: View, rewards: Value, pulls: Value) -> None:
-    """Write every field but the deviation."""
-    arm[SUM], arm[PULLS] = rewards, pulls
-    pulls = maximum(pulls, _NO_PULLS)
-    arm[MEAN], arm[VARIANCE] = rewards / pulls, 1.0 / pulls
-
-
-@inline
 def _store(arm: View, rewards: Value, pulls: Value) -> None:
-    store_mean(arm, rewards, pulls)
-    arm[DEVIATION] = sqrt(arm[VARIANCE])
+    arm[SUM], arm[PULLS] = rewards, pulls
+    pulls = maximum(pulls, NO_PULLS)
+    variance = 1.0 / pulls
+    arm[MEAN], arm[VARIANCE], arm[DEVIATION] = rewards / pulls, variance, sqrt(variance)
 
 
 MODEL = Model(predict, evidence, absorb, forget)

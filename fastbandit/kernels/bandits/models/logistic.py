@@ -21,6 +21,7 @@ from fastbandit.kernels.maths import sigmoids
 # Newton's method gains about 1 in the score per step while the likelihood is saturated, and σ
 # levels off at 708.
 _MAX_STEPS = 800
+_WIDE = 1.25
 
 
 @having(log_odds=True)
@@ -35,13 +36,16 @@ def laplace(mean: Value, variance: Value, reward: Value, settings: View) -> tupl
 def damped(mean: Value, variance: Value, reward: Value, settings: View) -> tuple[Value, Value]:
     """An update that needs no root, and by which no row can do much, however extreme it is.
 
-    With κ² = 1 + π·variance/8, the slope is (reward − p)/κ and the curvature is
-    p(1 − p)/(κ² − variance·p(1 − p)). With p = σ(mean/κ) that would match the posterior's moments.
-    Here p = σ(mean), the chance that a policy reports, so that its errors average 0.
+    With κ² = 1 + π·variance/8, matching the posterior's moments gives the slope (reward − p)/κ and
+    the curvature p(1 − p)/(κ² − variance·p(1 − p)), where p = σ(mean/κ). Here p is σ(mean), the
+    chance that a policy reports, so that its errors average 0. But at a saturated mean that would
+    never narrow a wide posterior, so beyond κ = 1.25 the curvature takes σ(1.25·mean/κ).
     """
     spread = fma(variance, math.pi / 8, 1.0)
     damping = 1.0 / sqrt(spread)
     slope, curvature = slope_and_curvature(mean, reward)
+    if any_lane(damping * _WIDE < 1.0):
+        curvature = slope_and_curvature(mean * minimum(damping * _WIDE, 1.0), reward)[1]
     return slope * damping, curvature / (spread - variance * curvature)
 
 

@@ -17,9 +17,12 @@ from fastbandit.kernels.bandits.models.base import Form
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import Value, View, any_lane, fma, maximum, minimum, where
 
-_NAMES = "lowest_reward", "highest_reward", "squared_residuals", "n_residuals", "noise"
-LOWEST, HIGHEST, SQUARES, COUNT, NOISE, FIELDS = range(6)
-_PRIOR = [0.0, 0.0, 0.0, 0.0, 1.0]
+_NAMES = "noise", "n_residuals", "squared_residuals", "lowest_reward", "highest_reward"
+NOISE, COUNT, FIELDS = 0, 1, len(_NAMES)
+_PRIOR = [1.0, 0.0, 0.0, 0.0, 0.0]
+# The last three also end the state of `scaled_counts`.
+SUM_NAMES = _NAMES[2:]
+SQUARES, LOWEST, HIGHEST, N_SUMS = range(4)
 
 
 def added_to(form: Form) -> Form:
@@ -31,7 +34,9 @@ def added_to(form: Form) -> Form:
         return means, (factor.T * deviation.T).T
 
     def is_sound(arms: np.ndarray, n_dims: int) -> bool:
-        return form.is_sound(arms, n_dims) and bool((arms[..., SQUARES - FIELDS :] >= 0).all())
+        return form.is_sound(arms, n_dims) and bool(
+            (arms[..., -FIELDS : LOWEST - N_SUMS] >= 0).all()
+        )
 
     def parts(n_dims: int) -> dict[str, int]:
         own = {name: part.stop - part.start for name, part in form.slices(n_dims).items()}
@@ -54,28 +59,37 @@ def fields_of(arm: View) -> View:
 
 
 @inline
+def sums_of(arm: View) -> View:
+    return arm[len(arm) - N_SUMS :]
+
+
+@inline
 def add(arm: View, squares: Value, count: Value) -> None:
-    fields = fields_of(arm)
-    fields[SQUARES] += squares
-    fields[COUNT] += count
+    sums_of(arm)[SQUARES] += squares
+    fields_of(arm)[COUNT] += count
     refresh(arm)
 
 
 @inline
 def fade(arm: View, kept: float) -> None:
-    fields = fields_of(arm)
-    fields[SQUARES] *= kept
-    fields[COUNT] *= kept
+    sums_of(arm)[SQUARES] *= kept
+    fields_of(arm)[COUNT] *= kept
     refresh(arm)
 
 
 @inline
+def total_squares(arm: View) -> Value:
+    """The numerator. While all rewards have been alike, any positive number serves."""
+    sums = sums_of(arm)
+    span = sums[HIGHEST] - sums[LOWEST]
+    squares = fma(span, span, sums[SQUARES])
+    return where(squares > 0.0, squares, 1.0)
+
+
+@inline
 def refresh(arm: View) -> None:
-    """Work out the noise. While all rewards have been alike, any positive number serves."""
     fields = fields_of(arm)
-    span = fields[HIGHEST] - fields[LOWEST]
-    squares = fma(span, span, fields[SQUARES])
-    fields[NOISE] = where(squares > 0.0, squares / (1.0 + fields[COUNT]), 1.0)
+    fields[NOISE] = total_squares(arm) / (1.0 + fields[COUNT])
 
 
 @inline
@@ -84,14 +98,14 @@ def note_range(refresh_arm: Callable, agent: Agent, reward: Value, clock: float)
 
     A discount draws its ends together, so that an old record fades.
     """
-    known = fields_of(arm_at(agent, 0))
+    known = sums_of(arm_at(agent, 0))
     inward = (known[HIGHEST] - known[LOWEST]) * (0.5 - 0.5 * agent.settings[DISCOUNT])
     lowest = minimum(known[LOWEST] + inward, reward)
     highest = maximum(known[HIGHEST] - inward, reward)
     if clock == 0.0:
         lowest = highest = reward
-    if any_lane((lowest != known[LOWEST]) | (highest != known[HIGHEST])):
+    if clock == 0.0 or any_lane((lowest != known[LOWEST]) | (highest != known[HIGHEST])):
         for index in range(agent.n_arms):
-            fields = fields_of(arm_at(agent, index))
-            fields[LOWEST], fields[HIGHEST] = lowest, highest
+            sums = sums_of(arm_at(agent, index))
+            sums[LOWEST], sums[HIGHEST] = lowest, highest
             refresh_arm(arm_at(agent, index))

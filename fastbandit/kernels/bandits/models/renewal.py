@@ -13,6 +13,7 @@ from fastbandit.kernels.bandits.layout import LAMBDA, Agent, arm_at, has_interce
 from fastbandit.kernels.bandits.models import units
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import Value, any_lane, like, maximum, minimum
+from fastbandit.kernels.maths import log
 
 
 @inline
@@ -42,14 +43,30 @@ def renew(
 
 
 @inline
+def start_at_rate(
+    shift_prior: Callable, agent: Agent, total: float, n_rows: int, clock: float
+) -> None:
+    """Before a joint update by most of the rewards so far, centre the prior on their log odds.
+
+    `total` is their sum. The arms cannot yet show where the prior belongs.
+    """
+    if len(agent.units) and has_intercept(agent) and n_rows > clock:
+        centre = log((total + 0.5) / (n_rows - total + 0.5))
+        amount = (centre - agent.units[units.PRIOR_INTERCEPT]) * agent.settings[LAMBDA]
+        agent.units[units.PRIOR_INTERCEPT] = centre
+        for index in range(agent.n_arms):
+            shift_prior(arm_at(agent, index), len(agent.x), amount)
+
+
+@inline
 def pool_intercepts(agent: Agent) -> Value:
     """Move the mean μ of the intercepts' prior to where the arms put it, and give the move.
 
     This is empirical Bayes. An arm with intercept b of variance v has shown the share 1 − λv of its
-    distance from μ, so μ moves by Σ(b − μ) / (1 + Σ(1 − λv)). The 1 is the old μ's own weight.
+    distance from μ, so μ moves by Σ(b − μ) / (0.1 + Σ(1 − λv)). The 0.1 is the old μ's weight.
     """
     n_dims, old = len(agent.x), agent.units[units.PRIOR_INTERCEPT]
-    distance, weight = like(old, 0.0), like(old, 1.0)
+    distance, weight = like(old, 0.0), like(old, 0.1)
     for index in range(agent.n_arms):
         arm = arm_at(agent, index)
         distance += arm[n_dims - 1] - old

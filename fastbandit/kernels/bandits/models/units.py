@@ -4,7 +4,9 @@ A feature's centre starts at its first value, and its scale at the first distanc
 are renewed whenever the number of rewards doubles, from a sample of the rows since the last
 renewal: the centre is their mean, and the scale their root mean square. A value that repeats the
 one before does not count toward the scale, so a rare flag keeps the size of its step. A value
-counts as at most four times that root mean square, so an outlier does little.
+counts as at most four times that root mean square, so an outlier does little. If more than 16
+features change from row to row, all are shrunk alike, so that a score's prior stays as wide as that
+of 16.
 
 Every step commutes with x → a·x + b, so a policy chooses the same in any units. `models.renewal`
 carries what the arms have learnt over to new units. Without an intercept, and for sparse rows,
@@ -33,15 +35,15 @@ from fastbandit.kernels.lanes import (
     where,
 )
 
-_COMMON = "prior_intercept", "n_sampled", "n_unscaled"
-PRIOR_INTERCEPT, _N_SAMPLED, _N_UNSCALED, _HEADER = range(4)
+_COMMON = "prior_intercept", "n_sampled", "n_new", "n_unscaled"
+PRIOR_INTERCEPT, _N_SAMPLED, _N_NEW, _N_UNSCALED, _HEADER = range(5)
 _OF_FEATURE = "centre", "factor", "limit", "previous", "count", "squares", "total"
 (
     _CENTRE,
     _FACTOR,
     _LIMIT,  # of |z|
     _PREVIOUS,  # the last value sampled
-    _COUNT,  # of sampled values that were new, and one made-up value with z² = 1
+    _COUNT,  # of sampled values that were new, and one made-up value of the intended size
     _SQUARES,  # the sum of their z²
     _TOTAL,  # the sum of z over all sampled values
     FIELDS,
@@ -53,6 +55,7 @@ LARGEST = 1e9  # of any z; squares stay finite in float32
 SAMPLE_SIZE = 64
 _CLIP = 4.0
 _TOLERATED = 1.5  # a scale that is off by less is kept, since a change costs a round's time
+_MOST_ACTIVE = 16.0
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -64,6 +67,11 @@ def named(units: np.ndarray) -> dict[str, np.ndarray]:
     """A view of each field, for states in the last axis."""
     common = {name: units[..., place : place + 1] for place, name in enumerate(_COMMON)}
     return common | {name: units[..., _HEADER + i :: FIELDS] for i, name in enumerate(_OF_FEATURE)}
+
+
+def split(units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Views of one state: what the features share, and features × their own fields."""
+    return units[:_HEADER], units[_HEADER:].reshape(-1, FIELDS)
 
 
 def start(units: np.ndarray) -> None:
@@ -86,6 +94,12 @@ def longest_period(n_features: int, discount: float, buffer_size: int) -> float:
     """
     memory = min(1 / (1 - discount) if discount < 1 else math.inf, buffer_size or math.inf, 2**53)
     return 2.0 ** math.ceil(math.log2(max(memory, SAMPLE_SIZE, n_features)))
+
+
+def next_renewal(clock: int, settings: np.ndarray) -> int:
+    """How many rewards will have been learnt when the units are next renewed."""
+    period = min(1 << max(clock.bit_length() - 1, 0), int(settings[LONGEST_PERIOD]))
+    return (clock // period + 1) * period
 
 
 def affine_map(units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -150,6 +164,11 @@ def _observe_row(units: View, context: View, centred: bool, sampled: bool, clock
         unit[_CENTRE] = unit[_PREVIOUS] = context[j]
     for j in range(len(context)):
         observe_value(units, j, context[j], centred, sampled)
+    count_row(units, sampled)
+
+
+@inline
+def count_row(units: View, sampled: bool) -> None:
     if sampled:
         units[_N_SAMPLED] += 1.0
 
@@ -169,6 +188,7 @@ def observe_value(units: View, j: int, value: Value, centred: bool, sampled: boo
         z = minimum(maximum(standardised(unit, value), -bound), bound)
         is_new = like(value, value != unit[_PREVIOUS])
         unit[_COUNT] += is_new
+        units[_N_NEW] += is_new
         unit[_SQUARES] = fma(z * z, is_new, unit[_SQUARES])
         if centred:
             unit[_TOTAL] += z
@@ -179,9 +199,16 @@ def observe_value(units: View, j: int, value: Value, centred: bool, sampled: boo
 def change_of(units: View, j: int) -> tuple[Value, Value]:
     """The shift and ratio by which a renewal will take feature j from z to (z − shift)·ratio."""
     unit = unit_of(units, j)
-    ratio = sqrt(unit[_COUNT] / unit[_SQUARES])
-    tolerated = (ratio < _TOLERATED) & (ratio > 1 / _TOLERATED)
-    return unit[_TOTAL] / maximum(units[_N_SAMPLED], 1.0), where(tolerated, 1.0, ratio)
+    ratio = sqrt(_intended_square(units) * unit[_COUNT] / unit[_SQUARES])
+    kept = ((ratio < _TOLERATED) & (ratio > 1 / _TOLERATED)) | (unit[_COUNT] == 1.0)
+    return unit[_TOTAL] / maximum(units[_N_SAMPLED], 1.0), where(kept, 1.0, ratio)
+
+
+@inline
+def _intended_square(units: View) -> Value:
+    """The mean z² that a renewal aims at."""
+    allowed = maximum(units[_N_SAMPLED], 1.0) * _MOST_ACTIVE
+    return allowed / maximum(units[_N_NEW], allowed)
 
 
 @inline
@@ -192,5 +219,5 @@ def apply_changes(units: View, n_features: int) -> None:
         shift, ratio = change_of(units, j)
         unit[_CENTRE] += shift / unit[_FACTOR]
         unit[_FACTOR] *= ratio
-        unit[_COUNT], unit[_SQUARES], unit[_TOTAL] = 1.0, 1.0, 0.0
-    units[_N_SAMPLED] = 0.0
+        unit[_COUNT], unit[_SQUARES], unit[_TOTAL] = 1.0, _intended_square(units), 0.0
+    units[_N_SAMPLED] = units[_N_NEW] = 0.0

@@ -42,8 +42,8 @@ def hoeffding_bound(
 def scaled_bound(
     mean: Value, deviation: Value, level: float, settings: View, stream: Stream
 ) -> Value:
-    """The same on `scaled_counts.predict`, where only an untried arm's deviation is infinite."""
-    return where(deviation == math.inf, beyond_rewards(mean), fma(deviation, level, mean))
+    """The same for `scaled_counts`, where an untried arm's deviation is beyond all rewards."""
+    return fma(deviation, max(level, 1e-15), mean)
 
 
 UPPER_BOUND = Rule(optimistic)
