@@ -3,7 +3,7 @@ BIN := .venv/bin
 DATA_OPTION := $(if $(DATA),--data="$(DATA)")
 QUALITY_SCRIPTS := $(subst /,.,$(basename $(wildcard bench/*/quality_*.py)))
 
-.PHONY: demo test lint wheel-check bench bench-speed gpu
+.PHONY: demo test test-bounds lint wheel-check bench bench-speed gpu
 
 demo: .venv/has-package
 	$(BIN)/fastbandit study --out demo
@@ -11,10 +11,17 @@ demo: .venv/has-package
 test: .venv/has-test
 	$(BIN)/pytest -q -n 2
 
+# The tests that reach kernels most directly, with every index checked.
+test-bounds: .venv/has-test
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n 2 tests/kernels tests/selection/backends \
+		tests/bandits/live tests/bandits/files tests/bandits/policies/test_units.py \
+		tests/bandits/study/test_delay.py
+
 lint: .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 wheel-check: .venv/has-build
 	$(BIN)/python .ci/check_wheel.py

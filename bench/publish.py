@@ -82,7 +82,7 @@ def machine_table() -> tuple[list[str], list[list[str]]]:
     installed = {d.name.lower(): d.version for d in importlib.metadata.distributions()}
     libraries = (OURS, "numba", "numpy", "scipy", "scikit-learn", "jax")
     peers = ["bayesianbandits", "contextualbandits", "gittins", "mabwiser"]
-    peers += ["sklearn-genetic-opt", "vowpalwabbit"]
+    peers += ["abess", "lightgbm", "vowpalwabbit"]
 
     def versions(names: Sequence[str]) -> str:
         return ", ".join(f"{name} {installed[name]}" for name in names if name in installed)

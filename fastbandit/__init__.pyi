@@ -31,6 +31,7 @@ from .bandits.worlds.linear import GaussianBandit as GaussianBandit
 from .bandits.worlds.linear import LinearBandit as LinearBandit
 from .bandits.worlds.switching import SwitchingBandit as SwitchingBandit
 from .selection.assessment import assess as assess
+from .selection.diagnostics import SelectionWarning as SelectionWarning
 from .selection.scorer import SubsetScorer as SubsetScorer
 from .selection.selector import BeeSwarmSelector as BeeSwarmSelector
 

@@ -13,7 +13,7 @@ class Settings:
     """A subclass checks each argument of its constructor, and keeps it under the same name."""
 
     def get_params(self) -> dict[str, Any]:
-        """The constructor's arguments."""
+        """The constructor's arguments, as a dict."""
         return {name: getattr(self, name) for name in defaults(type(self))}
 
     def replace(self, **changes: Any) -> Self:

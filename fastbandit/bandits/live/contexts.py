@@ -1,13 +1,12 @@
 """Turns the contexts and rewards that users pass into checked arrays."""
 
-import sys
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastbandit.bandits.limits import MAX_MAGNITUDE, bounded_array
-from fastbandit.bandits.live.sparse_rows import SparseRows
+from fastbandit.bandits.sparse_rows import SparseRows, is_sparse
 from fastbandit.checks import real_array
 from fastbandit.frames import is_pandas_series, read_frame
 
@@ -30,7 +29,7 @@ def read_contexts(x: Any, names: Names = None) -> Contexts:
         raise ValueError("this policy needs a context x")
     order = None
     rows: Any
-    if _is_sparse(x):
+    if is_sparse(x):
         rows, single = SparseRows.checked(x), x.ndim == 1
     else:
         if type(x) is not np.ndarray or x.dtype.names:
@@ -64,11 +63,6 @@ def read_rewards(reward: Any, reward_range: tuple[float, float]) -> np.ndarray:
             f"this policy needs rewards from {low:g} to {high:g}, got {rewards[row]:g}{where}"
         )
     return rewards
-
-
-def _is_sparse(x: Any) -> bool:
-    # Whoever has a sparse matrix has imported its module.
-    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(x)
 
 
 def unlabelled(x: Any) -> tuple[Any, Names]:

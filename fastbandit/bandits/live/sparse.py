@@ -8,7 +8,7 @@ import numpy as np
 
 from fastbandit.bandits.blueprint import Blueprint
 from fastbandit.bandits.live.dense import Live
-from fastbandit.bandits.live.sparse_rows import SparseRows
+from fastbandit.bandits.sparse_rows import SparseRows
 from fastbandit.kernels.bandits.layout import NO_FAULT
 from fastbandit.kernels.bandits.live import sparse
 from fastbandit.kernels.bandits.live.dense import REFUSED

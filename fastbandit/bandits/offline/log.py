@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastbandit.bandits.limits import bounded_array
-from fastbandit.bandits.live.sparse_rows import SparseRows, is_sparse
 from fastbandit.bandits.offline.tables import Labels, factorised, read_available
+from fastbandit.bandits.sparse_rows import SparseRows, is_sparse
 from fastbandit.frames import as_frame
 
 _CHUNK = 2**20  # rows × arms held at once

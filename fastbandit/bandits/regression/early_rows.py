@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from fastbandit.bandits.limits import bounded_array
-from fastbandit.bandits.live.sparse_rows import SparseRows
 from fastbandit.bandits.regression.posterior import Posterior
 from fastbandit.bandits.regression.solver import Matrix
+from fastbandit.bandits.sparse_rows import SparseRows
 
 MAX_NUMBERS = 2**22  # 32 MB
 _ONE_DEVIATION = 0.5  # the loss, one posterior deviation from its minimum

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.utils import check_array
 
 from fastbandit.bandits.limits import bounded_array
-from fastbandit.bandits.live.sparse_rows import SparseRows, is_sparse
 from fastbandit.bandits.regression.solver import Matrix
+from fastbandit.bandits.sparse_rows import SparseRows, is_sparse
 from fastbandit.checks import real_array
 from fastbandit.frames import read_frame
 

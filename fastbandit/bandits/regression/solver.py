@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg
 
 from fastbandit.bandits.limits import bounded_array
-from fastbandit.bandits.live.sparse_rows import SparseRows
+from fastbandit.bandits.sparse_rows import SparseRows
 from fastbandit.kernels.bandits.fit import laplace, regression
 from fastbandit.kernels.bandits.fit.dual_ascent import dual_ascent_to_mode
 from fastbandit.kernels.bandits.fit.lbfgs import history_size, lbfgs_to_mode

@@ -7,14 +7,15 @@ each named after the function that it serves.
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 from llvmlite import ir
 from numba.core import cgutils, types
 
 from fastbandit.kernels.compiler import bit_lowering, vector
 from fastbandit.kernels.compiler.vector import width_of
-from fastbandit.kernels.jit import Function
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _INT32 = ir.IntType(32)
 

@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.special import expit
 
 from fastbandit import OnlineLogisticRegression as Model
-from fastbandit.bandits.live.sparse_rows import SparseRows
 from fastbandit.bandits.regression import calibrated, early_rows
+from fastbandit.bandits.sparse_rows import SparseRows
 from tests.reference import logistic as plain
 
 N_ROWS = 8000

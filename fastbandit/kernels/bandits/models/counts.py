@@ -10,7 +10,7 @@ from fastbandit.kernels.bandits.layout import DISCOUNT, RULE_SETTINGS
 from fastbandit.kernels.bandits.models.base import Form, Model
 from fastbandit.kernels.bandits.traits import having
 from fastbandit.kernels.jit import inline
-from fastbandit.kernels.lanes import Mask, Value, View, like, maximum, sqrt, where
+from fastbandit.kernels.lanes import Mask, Value, View, is_single, like, maximum, sqrt, where
 
 NAMES = "sum", "pulls", "mean", "variance", "deviation"
 SUM, PULLS, MEAN, VARIANCE, DEVIATION, FIELDS = range(6)
@@ -46,6 +46,12 @@ def predict(arm: View, x: View, memo: View) -> tuple[Value, Value]:
 def predict_deviation(arm: View, x: View, memo: View) -> tuple[Value, Value]:
     """The mean reward and 1/√pulls, for a rule that would only take the root."""
     return like(x, arm[MEAN]), like(x, arm[DEVIATION])
+
+
+@inline
+def beyond_rewards(mean: Value) -> Value:
+    """A score that puts an arm ahead of any reward."""
+    return like(mean, 1e30 if is_single(mean) else 1e200)
 
 
 @inline

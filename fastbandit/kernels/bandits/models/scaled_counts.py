@@ -11,7 +11,6 @@ from fastbandit.kernels.bandits.layout import DISCOUNT, Agent
 from fastbandit.kernels.bandits.models import counts, noise
 from fastbandit.kernels.bandits.models.base import Model
 from fastbandit.kernels.bandits.models.counts import DEVIATION, MEAN, PULLS, SUM, VARIANCE
-from fastbandit.kernels.bandits.rules.base import beyond_rewards
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import Value, View, fma, maximum, sqrt, where
 
@@ -76,7 +75,7 @@ def _store_deviation(arm: View, share: Value) -> None:
     sums, variance = noise.sums_of(arm), arm[VARIANCE]
     beyond = (sums[noise.LOWEST] < 0.0) | (sums[noise.HIGHEST] > 1.0)
     deviation = sqrt(where(beyond, noise.total_squares(arm) * share, variance))
-    arm[DEVIATION] = where(counts.untried(variance), beyond_rewards(variance), deviation)
+    arm[DEVIATION] = where(counts.untried(variance), counts.beyond_rewards(variance), deviation)
 
 
 @inline

@@ -13,7 +13,6 @@ from fastbandit.kernels.lanes import (
     View,
     any_lane,
     floor,
-    is_single,
     like,
     maximum,
     where,
@@ -85,12 +84,6 @@ def ranked(standings: Standings, arm: int, score: Value) -> Standings:
     ahead = score > best
     ties = where(ahead, 0.0, ties) + like(score, score >= best)
     return maximum(score, best), where(ahead, like(score, arm), first), ties
-
-
-@inline
-def beyond_rewards(mean: Value) -> Value:
-    """A score that puts an arm ahead of any reward."""
-    return like(mean, 1e30 if is_single(mean) else 1e200)
 
 
 @inline

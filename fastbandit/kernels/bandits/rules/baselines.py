@@ -1,7 +1,7 @@
 """Rules to compare others with: uniform play, and explore then commit."""
 
-from fastbandit.kernels.bandits.models.counts import short_of
-from fastbandit.kernels.bandits.rules.base import Rule, beyond_rewards
+from fastbandit.kernels.bandits.models.counts import beyond_rewards, short_of
+from fastbandit.kernels.bandits.rules.base import Rule
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import Value, View, like, minimum, where
 from fastbandit.kernels.random import Stream

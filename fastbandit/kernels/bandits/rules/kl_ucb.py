@@ -1,7 +1,7 @@
 """KL-UCB (Garivier and Cappé, 2011), for the counting model and rewards from 0 to 1."""
 
-from fastbandit.kernels.bandits.models.counts import untried
-from fastbandit.kernels.bandits.rules.base import Rule, beyond_rewards
+from fastbandit.kernels.bandits.models.counts import beyond_rewards, untried
+from fastbandit.kernels.bandits.rules.base import Rule
 from fastbandit.kernels.bandits.rules.upper_bound import log_clock
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import (

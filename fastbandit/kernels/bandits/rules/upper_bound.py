@@ -2,8 +2,8 @@
 
 import math
 
-from fastbandit.kernels.bandits.models.counts import untried
-from fastbandit.kernels.bandits.rules.base import Rule, beyond_rewards
+from fastbandit.kernels.bandits.models.counts import beyond_rewards, untried
+from fastbandit.kernels.bandits.rules.base import Rule
 from fastbandit.kernels.bandits.traits import having
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import Value, View, fma, sqrt, where
