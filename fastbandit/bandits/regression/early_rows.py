@@ -34,7 +34,8 @@ class EarlyRows:
         n_rows = len(self._rewards) + len(rewards)
         entries = 2 * _n_entries(X) if self._sparse else X.shape[0] * X.shape[1]
         has_room = len(self._values) + len(self._columns) + entries + 2 * n_rows <= MAX_NUMBERS
-        if self._n_fitted and (n_rows >= 1.5 * self._n_fitted or not has_room):
+        is_due = n_rows >= 1.5 * self._n_fitted or not has_room
+        if self._n_fitted and is_due and entries <= MAX_NUMBERS:  # no huge batch is copied
             self._refit(posterior, X, rewards, weights)
             self._n_fitted = n_rows
         else:
