@@ -148,6 +148,7 @@ def _default_policies(rewards: np.ndarray, has_context: bool) -> dict[str, Polic
 def _as_text(results: pd.DataFrame) -> str:
     def with_interval(value: str, prefix: str, style: str) -> list[str]:
         rows = results[[value, f"{prefix}low", f"{prefix}high"]].to_numpy()
+        rows = np.where(abs(rows) < 1e-12 * abs(rows).max(), 0.0, rows)  # rounding error
         return [f"{v:{style}} [{low:{style}}, {high:{style}}]" for v, low, high in rows]
 
     columns = {
