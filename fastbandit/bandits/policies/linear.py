@@ -60,7 +60,7 @@ class LinTS(LinearPolicy):
     ----------
     {arms}
     {lambda_}
-    alpha : float, default 0.1
+    alpha : float, default 0.2
         Multiplies the variance of the draws. Smaller values explore less; 1 is the textbook's.
     {covariance}
     {discount}
@@ -90,7 +90,7 @@ class LinTS(LinearPolicy):
         arms: Arms = None,
         *,
         lambda_: float = 1.0,
-        alpha: float = 0.1,
+        alpha: float = 0.2,
         covariance: str = "auto",
         discount: float = 1.0,
         fit_intercept: bool = True,

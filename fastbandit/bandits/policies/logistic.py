@@ -100,7 +100,7 @@ class ThompsonSamplingLR(LogisticPolicy):
     ----------
     {arms}
     {lambda_}
-    alpha : float, default 0.1
+    alpha : float, default 0.2
         Multiplies the variance of the draws. Smaller values explore less; 1 is the textbook's.
     {covariance}
     {approximation}
@@ -131,7 +131,7 @@ class ThompsonSamplingLR(LogisticPolicy):
         arms: Arms = None,
         *,
         lambda_: float = 1.0,
-        alpha: float = 0.1,
+        alpha: float = 0.2,
         covariance: str = "auto",
         approximation: str = "auto",
         buffer_size: int | None = None,

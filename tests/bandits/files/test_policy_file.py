@@ -86,7 +86,7 @@ def test_a_study_of_format_2_keeps_its_results_and_replays_what_plays_as_it_did(
     study = fb.load(FORMAT_2 / "study.fb")
     recorded = np.load(FORMAT_2 / "predictions.npz")["study_regret"]
     np.testing.assert_array_equal(study.final_regret, recorded)
-    assert repr(study.policies["LinTS"]) == "LinTS(rescale=False)"
+    assert repr(study.policies["LinTS"]) == "LinTS(alpha=0.1, rescale=False)"
     assert study.episode("UCB1", 2).regret.sum() == pytest.approx(recorded[2, 2])
 
 
