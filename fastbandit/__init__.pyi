@@ -20,7 +20,7 @@ from .bandits.policies.logistic import SquareCB as SquareCB
 from .bandits.policies.logistic import ThompsonSamplingLR as ThompsonSamplingLR
 from .bandits.policies.sweep import sweep as sweep
 from .bandits.regression.classifier import OnlineLogisticRegression as OnlineLogisticRegression
-from .bandits.study.external import ExternalPolicy as ExternalPolicy
+from .bandits.study.players.external import ExternalPolicy as ExternalPolicy
 from .bandits.study.results import Study as Study
 from .bandits.study.simulate import simulate as simulate
 from .bandits.worlds.custom import CustomBandit as CustomBandit

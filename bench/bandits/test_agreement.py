@@ -18,7 +18,7 @@ WORLD = fb.ContextualMAB(np.random.default_rng(0).normal(size=(3, 2)) * 2, inter
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [
-        (fb.LinUCB(alpha=4, lambda_=2), LearningPolicy.LinUCB(alpha=2, l2_lambda=2)),
+        (fb.LinUCB(alpha=4, lambda_=2, rescale=False), LearningPolicy.LinUCB(alpha=2, l2_lambda=2)),
         (fb.UCB1(alpha=0.25), LearningPolicy.UCB1(alpha=0.5)),
     ],
 )
@@ -37,7 +37,7 @@ def test_mabwiser_makes_the_same_choices(ours, theirs):
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [
-        (fb.LinTS(alpha=0.25), LearningPolicy.LinTS(alpha=0.5)),
+        (fb.LinTS(alpha=0.25, rescale=False), LearningPolicy.LinTS(alpha=0.5)),
         (fb.BetaTS(), LearningPolicy.ThompsonSampling()),
         (fb.EGreedy(epsilon=0.4), LearningPolicy.EpsilonGreedy(epsilon=0.6)),  # of all three arms
         (fb.Uniform(), LearningPolicy.Random()),

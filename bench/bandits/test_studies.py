@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import fastbandit as fb
 from bench.bandits import batched, jax_baselines, numpy_baselines
@@ -96,32 +97,50 @@ def test_policies(measure, name, n_arms, contender):
 
 
 @pytest.mark.parametrize(
-    ("policy", "batch_size"),
+    ("policy", "feedback"),
     [
-        (fb.ThompsonSamplingLR(), 1),
-        (fb.ThompsonSamplingLR(), 10),
-        (fb.ThompsonSamplingLR(), 100),
-        (fb.ThompsonSamplingLR(discount=0.99), 1),
-        (fb.ThompsonSamplingLR(buffer_size=400), 1),
-        (fb.LogisticUCB(), 1),
-        (fb.EGreedyLR(), 1),
-        (fb.EGreedy(), 1),
-        (fb.ExploreThenCommit(), 1),
-        (fb.Uniform(), 1),
+        (fb.ThompsonSamplingLR(), ""),
+        (fb.ThompsonSamplingLR(), "batch_size=10"),
+        (fb.ThompsonSamplingLR(), "batch_size=100"),
+        (fb.ThompsonSamplingLR(), "batch_size=1000"),
+        (fb.ThompsonSamplingLR(), "delay=100"),
+        (fb.ThompsonSamplingLR(), "delay=poisson(100)"),
+        (fb.ThompsonSamplingLR(approximation="laplace"), "batch_size=100"),
+        (fb.ThompsonSamplingLR(discount=0.99), ""),
+        (fb.ThompsonSamplingLR(buffer_size=400), ""),
+        (fb.LogisticUCB(), ""),
+        (fb.EGreedyLR(), ""),
+        (fb.EGreedy(), ""),
+        (fb.ExploreThenCommit(), ""),
+        (fb.Uniform(), ""),
     ],
 )
-def test_other_policies(measure, policy, batch_size):
-    work = f"`{policy!r}`" + (f", `batch_size={batch_size}`" if batch_size > 1 else "")
-    env = fb.ContextualMAB.random(10, 10)
+def test_other_policies(measure, policy, feedback):
+    work = f"`{policy!r}`" + (f", `{feedback}`" if feedback else "")
+    env, options = fb.ContextualMAB.random(10, 10), eval(f"dict({feedback})", {**vars(stats)})
     study = measure(
         "other-speed",
         work,
         "fastbandit",
-        lambda: fb.simulate(policy, env, ROUNDS, 64, batch_size=batch_size, n_jobs=1),
+        lambda: fb.simulate(policy, env, ROUNDS, 64, n_jobs=1, **options),
         units=ROUNDS * 64,
         unit="round",
     )
     assert (study.final_regret > 0).all(axis=None)
+
+
+@pytest.mark.parametrize("contender", ["fastbandit", "textbook"])
+@pytest.mark.parametrize(
+    ("name", "n_arms"), [("LinTS", 2), ("LinTS", 10), ("LinUCB", 100), ("UCB1", 10)]
+)
+def test_cost_of_learning_units(measure, name, n_arms, contender):
+    policy = getattr(fb, name)(rescale=contender == "fastbandit")
+    env = fb.LinearBandit.random(n_arms, 10)
+    if name == "UCB1":
+        env = fb.GaussianBandit(np.linspace(0.1, 0.6, n_arms))
+    episodes = enough_episodes(n_arms * (2 * env.n_features + 5))
+    cell = measure, "units-speed", f"{name}, {n_arms} arms"
+    time_study(*cell, policy, env, episodes, contender=contender)
 
 
 @pytest.mark.parametrize("contender", ["fastbandit", "scikit-learn refit", "SciPy"])

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastbandit.bandits.devices.episodes import EpisodeRange
 from fastbandit.bandits.devices.lookup import open_device, open_gpu
-from fastbandit.bandits.study.player import PreparedPolicy
+from fastbandit.bandits.study.players.base import PreparedPolicy
 from fastbandit.bandits.study.spec import StudySpec
 from fastbandit.bandits.worlds.tape import numbers_per_round
 from fastbandit.kernels.bandits.study.tally import N_TOTALS

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastbandit.bandits.study import plan
 from fastbandit.bandits.study.episode import Episode
-from fastbandit.bandits.study.player import Player, PreparedPolicy
+from fastbandit.bandits.study.players.base import Player, PreparedPolicy
 from fastbandit.bandits.study.run import play_chunks
 from fastbandit.bandits.study.spec import StudySpec, thinned_rounds
 from fastbandit.bandits.worlds.tape import Tape

@@ -7,7 +7,7 @@ import numpy as np
 from fastbandit.bandits.devices.episodes import EpisodeRange
 from fastbandit.bandits.study.outcome import QUANTILE_EPISODES, Outcome
 from fastbandit.bandits.study.plan import Group
-from fastbandit.bandits.study.player import Player
+from fastbandit.bandits.study.players.base import Player
 from fastbandit.bandits.study.spec import StudySpec
 from fastbandit.bandits.worlds.tape import Tape
 from fastbandit.kernels.bandits.study import tally

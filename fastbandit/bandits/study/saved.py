@@ -11,7 +11,7 @@ from fastbandit.bandits.settings import rebuild
 from fastbandit.bandits.study.delay import Delay
 from fastbandit.bandits.study.outcome import Outcome
 from fastbandit.bandits.study.plan import Policies
-from fastbandit.bandits.study.prepare import prepare
+from fastbandit.bandits.study.players.prepare import prepare
 from fastbandit.bandits.study.spec import StudySpec
 from fastbandit.bandits.worlds.base import Environment
 from fastbandit.bandits.worlds.names import Names, given_names

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from fastbandit.bandits.policies.base import Policy
-from fastbandit.bandits.study.external import ExternalPolicy
 from fastbandit.bandits.study.plan import Policies
-from fastbandit.bandits.study.prepare import prepare
+from fastbandit.bandits.study.players.external import ExternalPolicy
+from fastbandit.bandits.study.players.prepare import prepare
 from fastbandit.bandits.study.results import Study
 from fastbandit.bandits.study.spec import StudySpec
 from fastbandit.bandits.study.workers import run_study

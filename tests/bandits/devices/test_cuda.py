@@ -11,7 +11,7 @@ import pytest
 
 import fastbandit as fb
 from fastbandit.bandits.study import plan
-from fastbandit.bandits.study.prepare import prepare
+from fastbandit.bandits.study.players.prepare import prepare
 from fastbandit.bandits.study.spec import StudySpec
 from fastbandit.cli import main
 

@@ -17,7 +17,7 @@ from scipy import stats
 
 import fastbandit as fb
 from fastbandit.bandits.study import plan
-from fastbandit.bandits.study.prepare import prepare
+from fastbandit.bandits.study.players.prepare import prepare
 from fastbandit.bandits.study.spec import StudySpec
 
 POLICIES = {"thompson": fb.ThompsonSamplingLR(), "greedy": fb.EGreedyLR(), "beta": fb.BetaTS()}

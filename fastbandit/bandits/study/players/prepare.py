@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from fastbandit.bandits.policies.base import Policy
-from fastbandit.bandits.study.compiled import CompiledPolicy
-from fastbandit.bandits.study.external import ExternalPolicy, PythonPolicy
-from fastbandit.bandits.study.player import PreparedPolicy
+from fastbandit.bandits.study.players.base import PreparedPolicy
+from fastbandit.bandits.study.players.compiled import CompiledPolicy
+from fastbandit.bandits.study.players.external import ExternalPolicy, PythonPolicy
 from fastbandit.bandits.study.spec import StudySpec
 
 

@@ -1,0 +1,1 @@
+"""The policies of a study, compiled or in Python, behind one protocol."""
