@@ -46,12 +46,12 @@ PEERS = {
     ),
     "bayesianbandits GLM TS": (
         bayesian(bb.BayesianGLM, bb.ThompsonSampling),
-        3,
+        2,
         "ThompsonSamplingLR",
     ),
     "bayesianbandits NIG TS": (
         bayesian(bb.NormalInverseGammaRegressor, bb.ThompsonSampling),
-        5,
+        3,
         "LinTS",
     ),
 }

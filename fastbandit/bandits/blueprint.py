@@ -179,6 +179,7 @@ class Blueprint:
         settings[layout.ARM_SIZE] = self.arm_size
         settings[layout.MEMO_SIZE] = self.memo_size
         settings[layout.FULL_COVARIANCE] = self.problem().full
+        settings[layout.LEARNS_NOISE] = self.form.learns_noise
         settings[layout.LAMBDA] = self.lambda_
         settings[layout.DISCOUNT] = self.discount
         settings[layout.FORGETS] = self.forgets or self.discount < 1

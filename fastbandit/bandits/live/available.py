@@ -18,7 +18,7 @@ def read_available(available: Any, arms: ArmSet) -> np.ndarray | None:
     if available is None:
         return None
     if isinstance(available, Mapping):
-        mask = _by_label(list(available), list(available.values()), arms)
+        mask = _by_label(list(available), _flags(list(available.values())).T, arms)
     elif frame := read_frame("available", available):
         mask = _by_label(frame[1], frame[0], arms)
     elif is_pandas_series(available) and _holds_flags(available, arms):
@@ -72,6 +72,8 @@ def _listed(labels: list[Any], arms: ArmSet) -> np.ndarray:
 
 def _in_order(flags: Any, arms: ArmSet) -> np.ndarray:
     mask = _flags(flags)
+    if mask.ndim > 1 and np.asarray(flags).dtype != bool and (arms.knows(0) or arms.knows(1)):
+        raise ValueError("available's rows could be labels or flags; give booleans, rows × arms")
     if mask.shape[-1] != arms.count:
         raise ValueError(f"available has {mask.shape[-1]} flags for {arms.count} arms")
     return mask

@@ -217,7 +217,7 @@ class Live:
         batch = map(_read_only, (_dense(rows), arms, rewards))
         learn = dense.batch_learner(blueprint.model, learner.learn)
         learn(self.memory, np.zeros(work_size), np.empty(piece), *batch)
-        return int(self.state[0])
+        return int(self.state[: layout.FAULT_SIZE].item())
 
     def spreads(self, rows: Any) -> tuple[Any, np.ndarray | None]:
         """A matrix, and maybe a square one after it, that turn standard normals into the first

@@ -17,6 +17,7 @@ _held: list[Any] = []
 
 
 def new_lock() -> Any:
+    """Never call this while holding one of these locks: a fork takes them in the other order."""
     lock = threading.RLock()
     with _registry_lock:
         _locks.add(lock)

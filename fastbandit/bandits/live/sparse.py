@@ -9,10 +9,11 @@ import numpy as np
 from fastbandit.bandits.blueprint import Blueprint
 from fastbandit.bandits.live.dense import Live
 from fastbandit.bandits.sparse_rows import SparseRows
+from fastbandit.bandits.user_code import is_users
 from fastbandit.kernels.bandits.layout import NO_FAULT
 from fastbandit.kernels.bandits.live import sparse
 from fastbandit.kernels.bandits.live.dense import REFUSED
-from fastbandit.kernels.bandits.models import units
+from fastbandit.kernels.bandits.models import diagonal, units
 
 _Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -28,7 +29,9 @@ class SparseLive(Live):
 
     @staticmethod
     def can_run(blueprint: Blueprint) -> bool:
-        return blueprint.form.covariance == "diagonal" and not blueprint.shared_size
+        """The sparse kernels know how our diagonal models forget, and keep no buffer."""
+        ours = not any(is_users(step.__module__) for step in blueprint.model)
+        return ours and blueprint.form.covariance == "diagonal" and not blueprint.buffer_size
 
     def as_row(self, x: Any) -> None:
         return None
@@ -60,7 +63,8 @@ class SparseLive(Live):
         blueprint, clock = self.blueprint, self.clock
         features: Any = np.unique(rows.columns)
         weights: Any = np.append(features, np.arange(blueprint.n_features, blueprint.n_dims))
-        parts = [(self.models().reshape(blueprint.n_arms, 2, -1), weights), (self.stamps, weights)]
+        halves = diagonal.halves(self.models(), blueprint.n_dims)
+        parts = [(array, weights) for array in (*halves, self.stamps)]
         if blueprint.rescale and units.next_renewal(clock, self.settings) <= clock + rows.shape[0]:
             parts = [(self.state, slice(None)), (self.stamps, weights)]
         elif blueprint.rescale:
@@ -90,7 +94,7 @@ class SparseLive(Live):
         posterior = Posterior(len(used), blueprint.fit_intercept, False, blueprint.lambda_)
         used = np.append(used, np.arange(blueprint.n_features, blueprint.n_dims))
         if len(used):
-            means, variances = blueprint.arm_states(self.state)[arm].reshape(2, -1)
+            means, variances = diagonal.halves(self.models()[arm], blueprint.n_dims)
             posterior.mean[:], posterior.pivots[:] = means[used], 1 / variances[used]
             posterior.learn(rows, rewards, weights)
             means[used], variances[used] = posterior.mean, 1 / posterior.pivots
@@ -98,12 +102,16 @@ class SparseLive(Live):
     def _predict_into(self, rows: Any, span: Any, predictions: np.ndarray) -> None:
         part = rows if isinstance(span, slice) and span == slice(0, rows.shape[0]) else rows[span]
         self._predict_rows(*self._arguments(_sparse(part)), predictions, np.empty(0))
+        # Spare lanes repeat a row, since a user's rule may make NaN of their zeros.
+        predictions[-1, :, (part.shape[0] - 1) % predictions.shape[2] + 1 :] = predictions[
+            -1, :, :1
+        ]
 
     def _predict_rows(self, *arguments: np.ndarray) -> None:
         sparse.row_predictor(self.blueprint.model.predict)(*arguments)
 
     def _arguments(self, rows: SparseRows) -> _Arrays:
-        n_extra = self.blueprint.arm_size - 2 * self.blueprint.n_dims
+        n_extra = self.blueprint.arm_size - diagonal.size(self.blueprint.n_dims)
         scratch = np.empty(sparse.scratch_size(min(len(rows.values), rows.n_features), n_extra))
         return self.memory, self.stamps, rows.starts, rows.columns, rows.values, scratch
 

@@ -30,7 +30,9 @@ class Terms(NamedTuple):
         return cls(np.empty(log.n_rows), np.empty(log.rewards.shape))
 
 
-def weigh(target: Target, log: Log, rows: np.ndarray, means: np.ndarray | None, out: Terms) -> None:
+def add_terms(
+    target: Target, log: Log, rows: np.ndarray, means: np.ndarray | None, out: Terms
+) -> None:
     """Write the doubly robust terms of some rows, or without predicted `means` those of IPS."""
     chances, places, residuals = target.chances(log, rows), log.places[rows], log.rewards[rows]
     out.weights[rows] = weights = np.take_along_axis(chances, places, 1) / log.propensities[rows]

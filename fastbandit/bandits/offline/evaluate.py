@@ -163,7 +163,7 @@ def _terms(
         means = None if predictor is None else predictor(rows)
         for name, target in targets.items():
             with _naming(name):
-                estimators.weigh(target, log, rows, means, terms[name])
+                estimators.add_terms(target, log, rows, means, terms[name])
     for name, target in targets.items():
         with _naming(name):
             weights = terms[name].weights

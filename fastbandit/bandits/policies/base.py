@@ -174,7 +174,8 @@ class Policy(PolicyParameters):
                 if code != REFUSED:
                     live.report(code)
                     return
-            self._update(arm, reward, x)
+            if (code := self._update(arm, reward, x)) and self._live:
+                self._live.report(code)
         finally:
             lock.release()
 
@@ -238,7 +239,7 @@ class Policy(PolicyParameters):
 
         It is believed to be one more arm like them, with their spread as its uncertainty. So it
         neither takes all the traffic nor is overlooked. With `rescale=False`, and for `BetaTS` with
-        a `prior`, it starts from the prior.
+        a `prior`, it starts from the prior. With a buffer, it is refitted at its first reward.
 
         Parameters
         ----------
@@ -325,8 +326,8 @@ class Policy(PolicyParameters):
         >>> fb.LinUCB(2).replace(discount=0.99)
         LinUCB(arms=[0, 1], discount=0.99)
         """
+        policy = super().replace(**changes)  # outside the lock: see `locks`
         with self._lock:
-            policy = super().replace(**changes)
             if self._arms is not None and policy._arms is not None:
                 policy._arms = ArmSet(policy._arms.labels, self._arms.removed)
         return policy
@@ -396,7 +397,8 @@ class Policy(PolicyParameters):
         arm = arms.labels[place if offer is None else offer[place]]
         return arm, live.row_propensity(place, offer) if with_chances else None
 
-    def _update(self, arm: Any, reward: Any, x: Any) -> None:
+    def _update(self, arm: Any, reward: Any, x: Any) -> int:
+        """Gives the code of any fault that is only to be warned of."""
         arms = self._arm_set()
         places, rewards = arms.places_of(arm), read_rewards(reward, self.reward_range)
         if arms.knows(arm):
@@ -404,7 +406,7 @@ class Policy(PolicyParameters):
         if len(places) != len(rewards):
             raise ValueError(f"got {len(places):,} arms and {len(rewards):,} rewards")
         if not len(rewards) and not np.prod(np.shape(x)):
-            return
+            return 0
         live, contexts = self._open(x)
         rows = contexts.rows if live.blueprint.n_dims else np.empty((len(rewards), 0))
         if rows.shape[0] != len(rewards):
@@ -419,8 +421,7 @@ class Policy(PolicyParameters):
         code = live.learn(places, rewards, rows) if len(places) else 0
         self._keep(live, contexts)
         self._skipped += n_skipped
-        if code:
-            live.report(code)
+        return code
 
     def _arm_set(self) -> ArmSet:
         if self._arms is None:
@@ -440,7 +441,7 @@ class Policy(PolicyParameters):
             covariance = "diagonal" if contexts.sparse else None
             live = self._new_live(n_arms, n_features, covariance, contexts.sparse)
             live.seed(self._entropy if self.seed is None else int(self.seed))
-        elif n_features != live.blueprint.n_features:
+        if n_features != live.blueprint.n_features:
             raise ValueError(
                 f"x has {n_features:,} features, but this policy has {live.blueprint.n_features:,}"
                 + ("; a batch must be 2-D, rows × features" if contexts.single else "")

@@ -23,7 +23,7 @@ def of_weights(blueprint: Blueprint, arms: np.ndarray, like: int | None) -> np.n
     rest = arms[:, form.size(n_dims) :]
     parts = blueprint.form.slices(n_dims)
     # A posterior is kept at unit noise.
-    noise = arms[:, parts["noise"]].mean() if "noise" in parts else 1.0
+    noise = arms[:, parts["noise"]].mean() if blueprint.form.learns_noise else 1.0
     reach = traits_of(blueprint.rule.score).reach(blueprint.rule_settings, len(arms))
     offsets = (means - means.mean(axis=0)) * np.sqrt(max(reach, 1.0) / noise)
     if form is full:

@@ -20,13 +20,14 @@ from fastbandit.kernels.lanes import Value, View
     ARM_SIZE,
     MEMO_SIZE,
     FULL_COVARIANCE,
+    LEARNS_NOISE,
     LAMBDA,
     DISCOUNT,
     FORGETS,  # whether the model's `forget` runs before each reward
     LONGEST_PERIOD,  # the most rewards between two renewals of the units
     BUFFER_SIZE,
     RULE_SETTINGS,
-) = range(14)
+) = range(15)
 
 # Kernels cannot raise on a GPU, so they leave one of these in the state's first number.
 NO_FAULT, FIT_UNFINISHED, NAN_SCORE, BAD_CHANCES = range(4)

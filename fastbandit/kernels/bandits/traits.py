@@ -22,6 +22,8 @@ class Traits(NamedTuple):
         Of a `score` that is a random draw: "normal" for N(mean, settings[0]·variance), or "beta"
         for the odds of a draw from the counting model's Beta posterior. Its propensities are then
         integrated, not counted over trials, and candidates share one draw of the weights.
+    plays_best
+        Of a `chances`: it always leaves a highest score to be played.
     reach
         Of a `score`: from the settings and the number of arms, how many times wider than the other
         arms' spread a new arm's variance must be, for it to score as high as they do.
@@ -34,6 +36,7 @@ class Traits(NamedTuple):
     mean_alone: Callable | None = None
     log_odds: bool = False
     distribution: str | None = None
+    plays_best: bool = False
     reach: Callable[[tuple[float, ...], int], float] = lambda settings, n_arms: 1.0
     least_share: Callable[[tuple[float, ...]], float] = lambda settings: 0.1
 

@@ -98,6 +98,7 @@ def test_masked_rewards_and_arms_are_refused():
         ([0, 1, 2], pd.Series({2: 1, 0: 0, 1: 0}), 2),
         ([0, 1, 2], {0: False, 1: False, 2: True}, 2),
         ([False, True], [True], True),
+        ("abc", {"c": [True], "a": [False], "b": [False]}, "c"),
     ],
 )
 def test_available_never_lets_a_forbidden_arm_play(arms, available, allowed):
@@ -117,12 +118,27 @@ def test_available_never_lets_a_forbidden_arm_play(arms, available, allowed):
         ([True, None, False], "missing value"),
         (np.ma.masked_equal([True, True, False], False), "missing value"),
         (np.array([[True] * 3, [False] * 3]), "no arm is available in row 1"),
+        ([[0, 1, 1], [1, 0, 0]], "could be labels or flags"),
         (np.ones((5, 3), bool), "available has 5 rows, and x has 2"),
     ],
 )
 def test_an_unclear_available_is_refused(available, cause):
     with pytest.raises(ValueError, match=cause):
         fb.Uniform(3).choose(X[:2], available)
+
+
+def test_a_dict_may_hold_a_flag_for_each_row():
+    chances = fb.Uniform(["a", "b"]).probabilities(X[:2], {"a": [True, True], "b": [False, True]})
+    assert chances.tolist() == [[1, 0], [0.5, 0.5]]
+
+
+def test_a_first_context_must_fit_a_blueprint_that_fixes_its_width():
+    class ThreeFeatures(fb.LinUCB):
+        def blueprint(self, n_arms, n_features):
+            return super().blueprint(n_arms, 3)
+
+    with pytest.raises(ValueError, match="x has 2 features, but this policy has 3"):
+        ThreeFeatures(2).choose(X)
 
 
 @pytest.mark.parametrize("buffer_size", [None, 200])

@@ -1,8 +1,9 @@
 """A quicker route to a diagonal model's mode for sparse batches: dual coordinate ascent.
 
-At the mode, w = m + Σ residual·x/q. The rows' residuals are the dual variables: each row in turn
-corrects its own, given the others'. If rows share few columns, a few sweeps over them reach the
-mode, at a third of the cost of Newton's method. If not, it gives up after a few.
+With the prior's means m and precisions q, the mode is w = m + Σ residual·x/q. The rows' residuals
+are the dual variables: each row in turn corrects its own, given the others'. If rows share few
+columns, a few sweeps over them reach the mode, at a third of the cost of Newton's method. If not,
+it gives up after a few.
 """
 
 import math

@@ -279,9 +279,9 @@ def _pass_over(ring: Ring, arm: View, block: _Block) -> None:
 
 @inline
 def _sum_rows(ring: Ring, work: Work, n_rows: int) -> None:
-    """Add the slots listed in `products` to the gradient `pull` and the diagonal `spread`.
+    """Add the slots listed in `products` to a gradient and a diagonal.
 
-    It leaves their curvatures in `moves`.
+    These sums borrow `prior_gradient` and `spread`. It leaves their curvatures in `moves`.
     """
     scores, rewards = flat(work.scores, WIDTH), flat(work.rewards, WIDTH)
     for row in range(0, n_rows, WIDTH):

@@ -1,12 +1,14 @@
 """Learn a large batch for the full linear model as one least-squares solve for each arm.
 
-The posterior is the one that the rows give in turn, in a fraction of the time.
+The posterior is the one that the rows give in turn, in a fraction of the time. Only under a
+discount does a learnt noise differ a little, since its residuals are taken once for many rows.
 """
 
 from fastbandit.kernels.bandits.fit import laplace
 from fastbandit.kernels.bandits.fit.newton import factor_hessian
 from fastbandit.kernels.bandits.layout import (
     DISCOUNT,
+    LEARNS_NOISE,
     RULE_SETTINGS,
     Agent,
     arm_at,
@@ -76,7 +78,7 @@ def _learn_block(model: Model, agent: Agent, rows: View, n_rows: int) -> None:
         for first in range(0, len(own), _piece(n_dims)):
             piece = own[first : min(first + _piece(n_dims), len(own))]
             squares, count = _solve(agent, normal, rows, n_rows, piece, room)
-            if len(agent.units):  # a linear model learns its units and its noise together
+            if agent.settings[LEARNS_NOISE]:
                 noise.add(arm, squares, count)
         write_arm(normal, arm, True)
 

@@ -74,7 +74,7 @@ def variance_along(normal: Normal, x: View) -> float:
 def factorise(normal: Normal) -> bool:
     """Overwrite `pivots` and `upper` with E and R, given the upper triangle of Q in `upper`.
 
-    Returns False, leaving both spoilt, if Q is too near to singular for that. Use `add_row` then.
+    Returns False, leaving both overwritten, if Q is too near to singular for that. Use `add_row` then.
     """
     _, pivots, upper = normal
     n = len(pivots)
@@ -183,7 +183,7 @@ def read_arm(normal: Normal, arm: View) -> None:
 
 @routine
 def write_arm(normal: Normal, arm: View, full: bool) -> None:
-    """Overwrite `arm` with `normal`, the reverse of `read_arm`. This spoils `normal.upper`."""
+    """Overwrite `arm` with `normal`, the reverse of `read_arm`. `normal.upper` is overwritten."""
     mean, pivots, upper = normal
     n = len(pivots)
     for j in range(n):

@@ -23,7 +23,7 @@ from fastbandit.kernels.jit import inline, kernel, specialised
 from fastbandit.kernels.lanes import View, flat, prefetch, sqrt
 
 SOUND, UNSORTED, BROKEN = range(3)
-FITTED_ELSEWHERE = -1
+FITTED_ELSEWHERE = -1  # in place of an arm with several rows, which `SparseLive` fits jointly
 
 
 class _Room(NamedTuple):
@@ -73,11 +73,17 @@ def _open_room(agent: Agent, scratch: np.ndarray, n_non_zeros: int) -> _Room:
 
 @inline
 def _n_extra(agent: Agent) -> int:
-    return agent.arm_size - 2 * len(agent.x)
+    return agent.arm_size - diagonal.size(len(agent.x))
 
 
 @inline
-def _weight(agent: Agent, columns: np.ndarray, i: int) -> int:
+def _extra_of(arm: View, n_dims: int) -> View:
+    """What follows the weights, such as a learnt noise."""
+    return arm[diagonal.size(n_dims) :]
+
+
+@inline
+def _weight_index(agent: Agent, columns: np.ndarray, i: int) -> int:
     return columns[i] if i < len(columns) else agent.n_features
 
 
@@ -93,19 +99,19 @@ def _standardise(agent: Agent, columns: np.ndarray, values: View, x: View) -> No
 @inline
 def _gather(agent: Agent, arm: View, columns: np.ndarray, room: _Room) -> None:
     for i in range(len(room.x)):
-        j = _weight(agent, columns, i)
-        room.arm[i], room.arm[len(room.x) + i] = arm[j], arm[len(agent.x) + j]
+        j = _weight_index(agent, columns, i)
+        diagonal.copy_weight(arm, len(agent.x), j, room.arm, len(room.x), i)
     for i in range(_n_extra(agent)):
-        room.arm[2 * len(room.x) + i] = arm[2 * len(agent.x) + i]
+        _extra_of(room.arm, len(room.x))[i] = _extra_of(arm, len(agent.x))[i]
 
 
 @inline
 def _scatter(agent: Agent, arm: View, columns: np.ndarray, room: _Room) -> None:
     for i in range(len(room.x)):
-        j = _weight(agent, columns, i)
-        arm[j], arm[len(agent.x) + j] = room.arm[i], room.arm[len(room.x) + i]
+        j = _weight_index(agent, columns, i)
+        diagonal.copy_weight(room.arm, len(room.x), i, arm, len(agent.x), j)
     for i in range(_n_extra(agent)):
-        arm[2 * len(agent.x) + i] = room.arm[2 * len(room.x) + i]
+        _extra_of(arm, len(agent.x))[i] = _extra_of(room.arm, len(room.x))[i]
 
 
 @functools.cache
@@ -133,7 +139,7 @@ def row_predictor(predict: Callable) -> Callable:
             _standardise(agent, columns, flat(data, 1)[first:], room.x)
             n_aged = len(room.x) if discount < 1.0 else 0
             for i in range(n_aged):
-                room.kept[i] = weight_at(discount, clock - stamps[_weight(agent, columns, i)])
+                room.kept[i] = weight_at(discount, clock - stamps[_weight_index(agent, columns, i)])
             block, lane, variance = row // lanes, row % lanes, 0.0
             for slot in range(n_offered):
                 arm = offered_arm(agent, part_of(memory, OFFER), n_offered, slot)
@@ -147,7 +153,8 @@ def row_predictor(predict: Callable) -> Callable:
                 at_unit_noise = diagonal.predict(room.arm, room.x, agent.memos)[1]
                 noise = variance / at_unit_noise if at_unit_noise > 0.0 else 1.0
                 for i in range(len(columns)):
-                    spreads[first + i] = room.x[i] * sqrt(room.arm[len(room.x) + i] * noise)
+                    variance = diagonal.variance_of(room.arm, len(room.x), i) * noise
+                    spreads[first + i] = room.x[i] * sqrt(variance)
 
     return specialised(predict_rows, predict)
 
@@ -179,7 +186,7 @@ def _discount(
 ) -> None:
     """Bring a row's weights, in all arms, up to `clock`."""
     for i in range(n_used):
-        j = _weight(agent, columns, i)
+        j = _weight_index(agent, columns, i)
         if stamps[j] < clock:
             kept = weight_at(agent.settings[DISCOUNT], clock - stamps[j])
             for arm in range(agent.n_arms):
@@ -188,12 +195,15 @@ def _discount(
                 step.restore_prior_mean(model, agent, kept)
             stamps[j] = clock
     for arm in range(agent.n_arms if _n_extra(agent) else 0):  # as an arm with no weights
-        model.forget(arm_at(agent, arm)[2 * len(agent.x) :], 0, agent.memos, agent.settings)
+        model.forget(_extra_of(arm_at(agent, arm), len(agent.x)), 0, agent.memos, agent.settings)
 
 
 @functools.cache
 def learner(model: Model, order: str) -> Callable:
-    """The kernel that learns rows in a `Learner`'s order. Of a "joint" update it does a part."""
+    """The kernel that learns rows in a `Learner`'s order.
+
+    Of a "joint" update it does the units, the discount, and the arms that have only one row.
+    """
     predict, evidence, absorb, forget, note_reward, renew, shift_prior = model
     jointly, mixed = order == "joint", order == "mixed"
 

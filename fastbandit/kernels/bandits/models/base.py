@@ -25,6 +25,12 @@ def _keep_prior(arm: View, n_dims: int, amount: Value) -> None:
     pass
 
 
+@inline
+def intercept_of(arm: View, n_dims: int) -> tuple[Value, Value]:
+    """The last weight's mean and variance, which lie alike in the diagonal and the full form."""
+    return arm[n_dims - 1], arm[2 * n_dims - 1]
+
+
 class Model(NamedTuple):
     """What is known of one arm, as functions of its state, the view `arm`.
 
@@ -84,6 +90,8 @@ class Form(NamedTuple):
         The name and length of each part of the state, in order. Files hold an array for each.
     covariance : {"full", "diagonal"}, optional
         For a state that starts as `models.full` or `models.diagonal` describes.
+    learns_noise : bool, default False
+        Whether the state ends as `models.noise` describes.
 
     Examples
     --------
@@ -105,6 +113,7 @@ class Form(NamedTuple):
     is_sound: Callable[[np.ndarray, int], bool] = lambda arms, n_dims: True
     parts: Callable[[int], dict[str, int]] | None = None
     covariance: str | None = None
+    learns_noise: bool = False
 
     def slices(self, n_dims: int) -> dict[str, slice]:
         """Where each named part lies in an arm's state."""

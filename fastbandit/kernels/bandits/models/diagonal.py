@@ -9,6 +9,7 @@ from fastbandit.kernels.jit import inline, routine
 from fastbandit.kernels.lanes import Value, View, fma, like
 
 
+@inline
 def size(n_dims: int) -> int:
     return 2 * n_dims
 
@@ -17,14 +18,20 @@ def prior(n_dims: int, precision: float) -> np.ndarray:
     return np.repeat([0.0, 1 / precision], n_dims)
 
 
+def halves(arms: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray]:
+    """Views of the means and the variances, for states in the last axis."""
+    return arms[..., :n_dims], arms[..., n_dims : size(n_dims)]
+
+
 def is_sound(arms: np.ndarray, n_dims: int) -> bool:
     """It serves the full form too."""
-    return bool((arms[..., n_dims : 2 * n_dims] >= 0).all())
+    return bool((halves(arms, n_dims)[1] >= 0).all())
 
 
 def moments(arms: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray]:
     """The weights' means and covariance factor F (here a vector) from states in the last axis."""
-    return arms[..., :n_dims], np.sqrt(arms[..., n_dims : 2 * n_dims])
+    means, variances = halves(arms, n_dims)
+    return means, np.sqrt(variances)
 
 
 def parts(n_dims: int) -> dict[str, int]:
@@ -83,6 +90,17 @@ def fade(arm: View, n_dims: int, j: int, kept: Value, lambda_: float) -> None:
     growth = 1.0 / fma(arm[n_dims + j], (1.0 - kept) * lambda_, kept)
     arm[j] = arm[j] * growth * kept
     arm[n_dims + j] = arm[n_dims + j] * growth
+
+
+@inline
+def variance_of(arm: View, n_dims: int, j: int) -> Value:
+    return arm[n_dims + j]
+
+
+@inline
+def copy_weight(source: View, n_source: int, j: int, target: View, n_target: int, i: int) -> None:
+    """Copy weight j of an arm of `n_source` weights to weight i of one of `n_target`."""
+    target[i], target[n_target + i] = source[j], source[n_source + j]
 
 
 @inline

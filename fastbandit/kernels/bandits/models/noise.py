@@ -50,6 +50,7 @@ def added_to(form: Form) -> Form:
         is_sound,
         parts,
         form.covariance,
+        learns_noise=True,
     )
 
 

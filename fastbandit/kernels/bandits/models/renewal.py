@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 from fastbandit.kernels.bandits.layout import LAMBDA, Agent, arm_at, has_intercept
 from fastbandit.kernels.bandits.models import units
+from fastbandit.kernels.bandits.models.base import intercept_of
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import Value, any_lane, like, maximum, minimum
 from fastbandit.kernels.maths import log
@@ -68,8 +69,8 @@ def pool_intercepts(agent: Agent) -> Value:
     n_dims, old = len(agent.x), agent.units[units.PRIOR_INTERCEPT]
     distance, weight = like(old, 0.0), like(old, 0.1)
     for index in range(agent.n_arms):
-        arm = arm_at(agent, index)
-        distance += arm[n_dims - 1] - old
-        weight += maximum(1.0 - arm[2 * n_dims - 1] * agent.settings[LAMBDA], 0.0)
+        mean, variance = intercept_of(arm_at(agent, index), n_dims)
+        distance += mean - old
+        weight += maximum(1.0 - variance * agent.settings[LAMBDA], 0.0)
     agent.units[units.PRIOR_INTERCEPT] = old + distance / weight
     return distance / weight

@@ -20,7 +20,7 @@ from fastbandit.kernels.lanes import (
 from fastbandit.kernels.random import Stream, uniform
 
 
-@having(least_share=lambda settings: math.inf)
+@having(plays_best=True, least_share=lambda settings: math.inf)
 @inline
 def always_best(scores: View, best: Value, ties: Value, level: float, settings: View) -> bool:
     return False
@@ -66,7 +66,7 @@ class Rule(NamedTuple):
 
 def distribution_of(rule: Rule) -> str | None:
     """If the rule plays the highest of the arms' random draws, their declared distribution."""
-    return traits_of(rule.score).distribution if rule.chances is always_best else None
+    return traits_of(rule.score).distribution if traits_of(rule.chances).plays_best else None
 
 
 # The standings are the highest score so far, the first arm with it, and how many have it.

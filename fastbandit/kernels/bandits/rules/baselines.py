@@ -11,6 +11,7 @@ from fastbandit.kernels.random import Stream
 def indifferent(
     mean: Value, variance: Value, level: float, settings: View, stream: Stream
 ) -> Value:
+    """All arms tie, so `pick` draws one uniformly."""
     return like(mean, 0.0)
 
 
@@ -18,7 +19,8 @@ def indifferent(
 def explore_or_mean(
     mean: Value, variance: Value, level: float, settings: View, stream: Stream
 ) -> Value:
-    """Arms short of their pulls, the setting, come first, the least pulled ahead."""
+    """`variance` is 1/pulls. Arms with fewer than `settings[0]` come first, the fewest ahead."""
+    # An untried arm's variance is huge, and the product must not overflow.
     urgency = beyond_rewards(mean) * minimum(variance, 2.0)
     return where(short_of(variance, settings[0]), urgency, mean)
 
