@@ -1,5 +1,6 @@
 """Checks of settings and arrays, shared by both halves of the package."""
 
+import datetime
 import math
 import numbers
 from collections.abc import Collection
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 Choice = TypeVar("Choice")
+_TIMES = datetime.date, datetime.timedelta, np.datetime64, np.timedelta64
 
 
 def whole_number(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
@@ -73,11 +75,22 @@ def _as_numbers(values: Any) -> Any:
             return list(map(_as_numbers, values))
         since = array - np.datetime64(0, "s") if array.dtype.kind == "M" else array
         return since / np.timedelta64(1, "s")
-    if array.dtype.kind == "O" and not {np.datetime64, np.timedelta64}.isdisjoint(
-        map(type, array.flat)
+    if array.dtype.kind == "O" and any(
+        issubclass(kind, _TIMES) for kind in set(map(type, array.flat))
     ):
-        return np.reshape(list(map(_as_numbers, array.flat)), array.shape)
+        return np.reshape(list(map(_as_number, array.flat)), array.shape)
     return array
+
+
+def _as_number(value: Any) -> Any:
+    """A date without a zone is taken as UTC, as NumPy and data frames take it."""
+    if isinstance(value, _TIMES) and value != value:  # NaT
+        return np.nan
+    if isinstance(value, datetime.datetime):
+        return value.replace(tzinfo=value.tzinfo or datetime.UTC).timestamp()
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    return _as_numbers(np.datetime64(value) if isinstance(value, datetime.date) else value)
 
 
 def finite_array(name: str, values: Any, *ndims: int) -> np.ndarray:

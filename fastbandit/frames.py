@@ -13,6 +13,8 @@ def as_frame(name: str, values: Any) -> Any:
     """`values` as a narwhals frame, or None if it is no frame."""
     if not hasattr(type(values), "columns"):  # spares arrays and lists the import
         return None
+    if hasattr(type(values), "collect"):
+        raise ValueError(f"{name} is a lazy frame; call its collect() first")
     import narwhals
 
     try:

@@ -41,7 +41,7 @@ PEERS = {
     ),
     "bayesianbandits GLM UCB": (
         bayesian(bb.BayesianGLM, bb.UpperConfidenceBound),
-        10,
+        6,
         "LogisticUCB",
     ),
     "bayesianbandits GLM TS": (

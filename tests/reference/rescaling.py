@@ -26,6 +26,7 @@ class Units:
         self._new_sample()
 
     def _new_sample(self, size=1.0):
+        self.n_new = 0
         self.sample, self.new_values = [], [[size] for _ in self.scale]
 
     def standardised(self, x):
@@ -36,28 +37,40 @@ class Units:
         return np.sqrt([np.mean(np.square(values)) for values in self.new_values])
 
     def observe(self, x):
-        """Gives the shifts and ratios of a renewal, if one is due."""
+        """If the units change, gives the shifts, the ratios, and whether it is a renewal."""
         if self.centred and not self.clock:
             self.centre, self.previous = x.copy(), x.copy()
         self.scale = np.where(self.scale > 0, self.scale, np.abs(x - self.centre))
         period = min(2 ** (max(self.clock, 1).bit_length() - 1), self.longest)
-        if self.clock * GOLDEN % 1 * period < 64:
-            bound = 4 * self.root_mean_squares()
-            z = np.clip(self.standardised(x), -bound, bound)
-            for j in np.flatnonzero(x != self.previous):
-                self.new_values[j].append(z[j])
+        sampled, z = self.clock * GOLDEN % 1 * period < 64, self.standardised(x)
+        is_new, lengths = x != self.previous, np.array([len(one) for one in self.new_values])
+        counts = sampled | (is_new & (lengths < 16)) | (np.abs(z) > 32)
+        bound = 4 * self.root_mean_squares()
+        z = np.clip(z, -bound, bound)
+        for j in np.flatnonzero(counts & is_new):
+            self.new_values[j].append(z[j])
+        self.previous = np.where(counts, x, self.previous) * self.centred
+        if sampled:
             self.sample.append(z * self.centred)
-            self.previous = x * self.centred
+            self.n_new += is_new.sum()
         self.clock += 1
+        intended = min(1, np.sqrt(16 * max(len(self.sample), 1) / max(self.n_new, 1)))
         if self.clock % period:
-            return None
+            return self._widen(intended)
         n_new = np.array([len(values) - 1 for values in self.new_values])
-        intended = min(1, np.sqrt(16 * len(self.sample) / max(n_new.sum(), 1)))
         shifts, sizes = np.mean(self.sample, axis=0), self.root_mean_squares() / intended
         sizes[(sizes < 1.5) & (sizes > 1 / 1.5) | (n_new == 0)] = 1.0
         self.centre, self.scale = self.centre + shifts * self.scale, self.scale * sizes
         self._new_sample(intended)
-        return shifts, 1 / sizes
+        return shifts, 1 / sizes, True
+
+    def _widen(self, intended):
+        outgrown = self.root_mean_squares() > 2
+        sizes = np.where(outgrown, self.root_mean_squares() / intended, 1.0)
+        self.scale, self.sample = self.scale * sizes, [z / sizes for z in self.sample]
+        for j in np.flatnonzero(outgrown):
+            self.new_values[j] = [intended]
+        return (0 * sizes, 1 / sizes, False) if outgrown.any() else None
 
 
 class RescaledLogistic:
@@ -122,7 +135,7 @@ class RescaledLogistic:
         new_variance = variance - variance**2 * chance * (1 - chance) / spread
         return (reward - expit(mean)) / np.sqrt(spread), 1 / new_variance - 1 / variance
 
-    def _renew(self, shifts, ratios):
+    def _renew(self, shifts, ratios, is_renewal):
         widening = np.diag(np.append(np.minimum(ratios, 1), 1))
         if self.is_full:
             widening[:-1, -1] = -shifts * np.minimum(ratios, 1)
@@ -133,6 +146,8 @@ class RescaledLogistic:
             means[:, -1] += means[:, :-1] @ (shifts * np.minimum(ratios, 1))
         means[:, :-1] /= np.maximum(ratios, 1)
         self._set_means(means)
+        if not is_renewal:
+            return
         shown = 1 - self.lambda_ * np.linalg.inv(self.posterior()[1])[:, -1, -1]
         self.prior_intercept += np.sum(means[:, -1] - self.prior_intercept) / (0.1 + shown.sum())
 
@@ -144,8 +159,12 @@ class LearntNoise:
 
     def add(self, arm, reward, mean, variance):
         ends = np.array([reward, reward] if self.ends is None else self.ends)
+        if span := np.ptp(ends):
+            extreme = np.clip(reward, ends[0] - span, ends[1] + span)
+        else:
+            extreme = reward
         ends = ends.mean() + self.discount * (ends - ends.mean())
-        self.ends = min(ends[0], reward), max(ends[1], reward)
+        self.ends = min(ends[0], extreme), max(ends[1], extreme)
         self.squares *= self.discount
         self.counts *= self.discount
         self.squares[arm] += (reward - mean) ** 2 / (1 + variance)

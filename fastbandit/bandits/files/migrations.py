@@ -21,6 +21,7 @@ from fastbandit.kernels.bandits.models import units
 Content = dict[str, Any]
 
 _SCALE_FIELDS = {1: 5, 2: 8}  # by the state's layout; the centre and the factor came first
+_LOWEST_VALUE = {5: 2, 8: 3}  # where it lay among so many fields, with the highest after it
 _NARROW, _RING_FIELDS = 24, 5  # a buffered arm of more weights had only so many numbers of its own
 
 
@@ -117,10 +118,15 @@ def of_live(content: Content, policy: Policy) -> Content | None:
 def _units(scales: np.ndarray, size: int) -> dict[str, np.ndarray]:
     """The old centres and factors, or none, to be renewed from now on."""
     units.start(state := np.zeros(size))
-    fields = units.named(state)
+    fields, unscaled = units.named(state), units.named(state.copy())
     fields["centre"][:], fields["factor"][:] = scales.T[:2] if scales.size else (0.0, 1.0)
     fields["previous"][:] = fields["centre"]
-    fields["limit"][:], fields["n_unscaled"][:] = units.LARGEST, 0.0
+    fields["limit"][:] = units.LARGEST
+    if scales.size:  # a feature that was always at its centre has taught nothing, and starts anew
+        low = _LOWEST_VALUE[scales.shape[1]]
+        idle = (scales[:, low : low + 2] == scales[:, :1]).all(axis=1)
+        for name in "factor", "limit":
+            fields[name][idle] = unscaled[name][idle]
     return fields
 
 

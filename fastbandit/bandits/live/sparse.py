@@ -42,17 +42,17 @@ class SparseLive(Live):
         order = blueprint.learner(len(arms)).order
         learn = sparse.learner(blueprint.model, order)
         if order != "joint":
-            learn(*self._arguments(rows), arms.copy(), rewards.copy())
+            learn(*self._arguments(rows), arms.copy(), rewards.copy(), np.zeros(len(arms), bool))
             return NO_FAULT
         ends, by_arm = np.empty(blueprint.n_arms), np.empty(len(arms))
         sparse.group_by_arm(arms.astype(np.float64), ends, by_arm)
         counts = np.diff(ends, prepend=0)
         groups = np.split(by_arm.astype(np.intp), ends.astype(np.intp))
-        alone = np.where(counts[arms] > 1, sparse.FITTED_ELSEWHERE, arms)
+        left = counts[arms] > 1
         with self._undone_on_error(rows):
-            learn(*self._arguments(rows), alone, rewards.copy())
-            for arm in np.flatnonzero(counts > 1).tolist():
-                group = groups[arm]
+            learn(*self._arguments(rows), arms.copy(), rewards.copy(), left)
+            for arm in np.unique(arms[left]).tolist():
+                group = groups[arm][left[groups[arm]]]
                 weights = blueprint.discount ** (len(arms) - 1.0 - group)
                 self._fit(arm, rows[group], rewards[group], weights)
         return NO_FAULT

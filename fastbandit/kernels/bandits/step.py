@@ -72,8 +72,9 @@ def learn(model: Model, agent: Agent, row: View, clock: float, predicted: bool) 
     x = agent.x
     played, reward = arm_of(row, len(x)), reward_of(row, len(x))
     model.note_reward(agent, reward, clock)
-    if units.observe(agent, row, clock):
-        model.renew(agent, has_intercept(agent))
+    change = units.observe(agent, row, clock)
+    if change:
+        model.renew(agent, has_intercept(agent), change)
         predicted = False
     if agent.settings[FORGETS]:
         forget(model, agent, agent.settings)

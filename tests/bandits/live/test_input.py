@@ -50,6 +50,20 @@ def test_dates_are_seconds_whatever_their_unit(table, unit):
     np.testing.assert_allclose(policy.expected(rows), trained(rows).expected(rows))
 
 
+def test_one_row_may_hold_dates_and_durations():
+    when = pd.to_datetime((1.7e9 + 1e6 * X[:, 0]).round(), unit="s").floor("D")
+    table = pd.DataFrame({"when": when, "wait": pd.to_timedelta(np.arange(200), "min")})
+    policy, row = trained(table), table.iloc[7]
+    others = {"when": when[7].date()}, {"when": when[7].tz_localize("UTC").tz_convert("Asia/Tokyo")}
+    for x in (
+        row,
+        dict(row),
+        pl.from_pandas(table).row(7, named=True),
+        *(dict(row) | o for o in others),
+    ):
+        assert policy.expected(x) == pytest.approx(policy.expected(table)[7])
+
+
 NO_TIME = np.array(["2020-01-01", "NaT"], "M8[ns]")
 
 
@@ -69,7 +83,7 @@ NO_TIME = np.array(["2020-01-01", "NaT"], "M8[ns]")
     ],
 )
 def test_a_missing_value_is_never_a_number(x):
-    with pytest.raises(ValueError, match=r"missing value|NaTType|NAType"):
+    with pytest.raises(ValueError, match=r"missing value|NAType"):
         trained(X).expected(x)
 
 

@@ -29,6 +29,7 @@ def awkward_rows(n_rows):
         [1.7e9 + 60 * turns, (turns > 70) & (X[turns, 1] > 1), 45 + 12 * X[turns, 2], 1.02**turns]
     )
     rows[1, 2] = 9999
+    rows[400:, 2] *= 1000  # it jumps between two renewals
     return rows
 
 
@@ -172,7 +173,8 @@ def test_ucb1_has_the_twins_scale_and_is_the_textbooks_from_0_to_1(discount):
         noise.add(arm, reward, means[arm], variances[arm] / discount)
         for one in policy, twin:
             one.update(arm, reward, None)
-        expected = np.sqrt(twin.predict(None)[1] * (noise.variances() if turn >= 50 else 1))
+        beyond = noise.ends[0] < 0 or noise.ends[1] > 1
+        expected = np.sqrt(twin.predict(None)[1] * (noise.variances() if beyond else 1))
         deviations = policy._live.predict(np.empty((1, 0)))[1][0]
         np.testing.assert_allclose(deviations[: turn + 1], expected[: turn + 1])
     default, textbook = (
@@ -249,6 +251,62 @@ def test_a_late_value_leaves_a_two_valued_feature_alone(n_rows, value):
     before = policy.expected([[1.0], [2.0]])
     policy.update(0, 1, [value])
     assert policy.expected([[1.0], [2.0]]) == pytest.approx(before, abs=0.01)
+
+
+@pytest.mark.parametrize("pack", [np.array, sparse.csr_array])
+def test_an_outlier_does_not_rule_the_joint_fit_of_a_log(pack):
+    ages, clicks, policy = AGES - 45, CLICKS.copy(), fb.ThompsonSamplingLR(1)
+    ages[700], clicks[700] = 99_999, False
+    policy.update(0, clicks, pack(ages))
+    assert policy.expected([[-24], [24]])[:, 0] == pytest.approx([0.047, 0.953], abs=0.03)
+
+
+@pytest.mark.parametrize(
+    "late", [np.arange(1.0, 2001), np.append(1e-4, X[1:, 1])], ids=["ramp", "small at first"]
+)
+def test_a_feature_that_starts_late_costs_little(late):
+    def mean_regret(values):
+        def generate(rng, rounds):
+            x = rng.normal(size=rounds)
+            return np.column_stack([x, np.append(np.zeros(2080), values)]), expit(
+                x[:, None] * [1, -1]
+            )
+
+        study = fb.simulate(fb.ThompsonSamplingLR(), fb.CustomBandit(generate, 2, 2), 4080, 32)
+        return study.final_regret.mean().item()
+
+    assert mean_regret(late) < mean_regret(0 * late) + 25  # random play loses 350 in that time
+
+
+@pytest.mark.parametrize("kind", [fb.LogisticUCB, fb.LinUCB])
+@pytest.mark.parametrize("batch_size", [50, 20_000])
+def test_a_feature_that_held_only_rounding_errors_is_learnt_once_it_varies(kind, batch_size):
+    rows = np.where(np.arange(20_000)[:, None] < 17_000, 45 + 1e-12 * AGES[::-1], AGES)
+    clicks, policy = np.append(CLICKS[16_999::-1], CLICKS[17_000:]), kind(1)
+    for turns in np.arange(20_000).reshape(-1, batch_size):
+        policy.update(0, clicks[turns], rows[turns])
+    assert policy.expected([[33], [57]])[:, 0] == pytest.approx([0.2, 0.8], abs=0.06)
+
+
+def test_a_rare_amount_is_learnt_though_its_first_value_is_huge():
+    rng = np.random.default_rng(0)
+    amounts = (rng.random((50_000, 1)) < 0.005) * rng.exponential(50, (50_000, 1))
+    rewards, policy = 0.01 * amounts[:, 0] + rng.normal(0, 0.3, 50_000), fb.LinUCB(1)
+    amounts[np.flatnonzero(amounts)[0]] = 5000
+    policy.update(0, rewards, amounts)
+    assert policy.expected([150]) == pytest.approx(1.5, rel=0.2)
+
+
+@pytest.mark.parametrize("kind", [fb.LinTS, fb.UCB1])
+def test_one_wild_reward_does_not_send_every_arm_exploring(kind):
+    def generate(rng, rounds):
+        means = np.tile([0, 0.3, 0.6, 1], (rounds, 1))
+        paid = means + rng.normal(0, 0.5, (rounds, 1))
+        paid[500, 3] = 1000
+        return np.zeros((rounds, 0)), means, paid
+
+    world = fb.CustomBandit(generate, 4, 0, reward_range=None)
+    assert fb.simulate(kind(), world, 5000, 16).final_regret.mean().item() < 600  # of 2,600
 
 
 def test_a_feature_that_has_never_varied_counts_as_a_flag():

@@ -30,21 +30,21 @@ def learn_between_renewals(
     n_rows: int,
     clock: float,
 ) -> None:
-    """Cut a batch wherever the units are renewed, as they would be if its rows came one by one.
+    """Cut a batch wherever the units change, as they would if its rows came one by one.
 
     `learn_block(model, agent, rows, n_rows)` gets each piece, to standardise and learn.
     """
     n_dims, start = len(agent.x), 0
     for index in range(n_rows + 1):
-        row, is_row, due = row_at(rows, index, n_dims), index < n_rows, False
+        row, is_row, change = row_at(rows, index, n_dims), index < n_rows, units.KEEP
         if is_row:
             model.note_reward(agent, reward_of(row, n_dims), clock + index)
-            due = units.observe(agent, row, clock + index)
-        if (due or not is_row) and index > start:
+            change = units.observe(agent, row, clock + index)
+        if (change or not is_row) and index > start:
             learn_block(model, agent, row_at(rows, start, n_dims), index - start)
             start = index
-        if due:
-            renew(agent, has_intercept(agent))
+        if change:
+            renew(agent, has_intercept(agent), change)
 
 
 @inline

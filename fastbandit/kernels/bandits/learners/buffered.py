@@ -99,20 +99,23 @@ def _ring_of(agent: Agent) -> Ring:
 
 
 @routine
-def _renew(agent: Agent, centred: bool) -> None:
+def _renew(agent: Agent, centred: bool, kind: int) -> None:
     """Put the ring's rows in the new units, and leave each arm to be refitted from its mean."""
-    ring, n_dims = _ring_of(agent), len(agent.x)
+    ring, n_dims, changed = _ring_of(agent), len(agent.x), kind == units.RENEW
     for j in range(agent.n_features):
-        shift, ratio = units.change_of(agent.units, j)
+        shift, ratio = units.change_of(agent.units, j, kind)
+        if shift == 0.0 and ratio == 1.0:
+            continue
+        changed = True
         for place in range(int(ring.shared[FILLED])):
             slot_at(ring, place)[j] = (slot_at(ring, place)[j] - shift) * ratio
         for index in range(agent.n_arms):
             arm_at(agent, index)[n_dims - 1] += arm_at(agent, index)[j] * shift
             arm_at(agent, index)[j] /= ratio
-    units.apply_changes(agent.units, agent.n_features)
-    if has_intercept(agent):
+    units.apply_changes(agent.units, agent.n_features, kind)
+    if has_intercept(agent) and kind == units.RENEW:
         renewal.pool_intercepts(agent)
-    for index in range(agent.n_arms):
+    for index in range(agent.n_arms if changed else 0):
         fields = fields_of(arm_at(agent, index))
         buffer_memory.drop_shortcut(ring.shared, fields, ring.size, n_dims)
         fields[CHANGED] = 1.0

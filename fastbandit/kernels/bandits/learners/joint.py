@@ -49,8 +49,9 @@ def learn_jointly(
     """With a discount γ, old evidence counts γ^n_rows and row i counts γ^(n_rows − 1 − i)."""
     n_arms, n_dims, discount = agent.n_arms, len(agent.x), agent.settings[DISCOUNT]
     for index in range(n_rows):
-        if units.observe(agent, row_at(rows, index, n_dims), clock + index):
-            model.renew(agent, has_intercept(agent))
+        change = units.observe(agent, row_at(rows, index, n_dims), clock + index)
+        if change:
+            model.renew(agent, has_intercept(agent), change)
     total = 0.0
     for index in range(n_rows):
         row = row_at(rows, index, n_dims)
@@ -64,14 +65,15 @@ def learn_jointly(
 
     for arm in range(n_arms):
         state, own = arm_at(agent, arm), rows_of_arm(ends, order, arm)
-        if len(own) > 1:
-            status = _fit_arm(state, n_dims, full, rows, n_rows, own, discount, memory)
+        n_fitted = _put_far_rows_last(rows, own, n_dims) if len(agent.units) else len(own)
+        if n_fitted > 1:
+            status = _fit_arm(state, n_dims, full, rows, n_rows, own[:n_fitted], discount, memory)
             if status != laplace.REACHED:
                 agent.fault[0] = FIT_UNFINISHED
             if status != laplace.NOT_FINITE:
-                continue
-        # One row's mode is a root in one dimension, which is always found. So it also serves rows
-        # whose joint fit overflowed. A row's weight acts as a wider prior.
+                own = own[n_fitted:]
+        # Learnt alone, a row needs no iteration that could fail, and an outlier cannot rule the
+        # fit. A row's weight acts as a wider prior.
         for place in range(len(own)):
             index = int(own[place])
             row, weight = (
@@ -82,6 +84,17 @@ def learn_jointly(
             reward = reward_of(row, n_dims)
             slope, curvature = model.evidence(mean, variance * weight, reward, agent.settings)
             model.absorb(state, row[:n_dims], agent.memos, slope * weight, curvature * weight)
+
+
+@inline
+def _put_far_rows_last(rows: View, own: View, n_dims: int) -> int:
+    """Reorder the indices in `own`, and give how many rows are not outliers."""
+    n_usual = 0
+    for place in range(len(own)):
+        if not units.is_far(row_at(rows, int(own[place]), n_dims)[:n_dims]):
+            own[n_usual], own[place] = own[place], own[n_usual]
+            n_usual += 1
+    return n_usual
 
 
 @routine

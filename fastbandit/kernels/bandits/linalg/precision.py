@@ -74,7 +74,7 @@ def variance_along(normal: Normal, x: View) -> float:
 def factorise(normal: Normal) -> bool:
     """Overwrite `pivots` and `upper` with E and R, given the upper triangle of Q in `upper`.
 
-    Returns False, leaving both overwritten, if Q is too near to singular for that. Use `add_row` then.
+    Returns False, with both overwritten, if Q is too near to singular. Use `add_row` then.
     """
     _, pivots, upper = normal
     n = len(pivots)

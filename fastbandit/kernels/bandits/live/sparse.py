@@ -23,7 +23,6 @@ from fastbandit.kernels.jit import inline, kernel, specialised
 from fastbandit.kernels.lanes import View, flat, prefetch, sqrt
 
 SOUND, UNSORTED, BROKEN = range(3)
-FITTED_ELSEWHERE = -1  # in place of an arm with several rows, which `SparseLive` fits jointly
 
 
 class _Room(NamedTuple):
@@ -165,10 +164,19 @@ def _observe(model: Model, agent: Agent, columns: np.ndarray, values: View, cloc
     if len(agent.units):
         sampled, due = units.schedule(agent.settings, clock)
         for i in range(len(columns)):
-            units.observe_value(agent.units, columns[i], values[i], False, sampled)
+            j = columns[i]
+            if units.observe_value(agent.units, j, values[i], False, sampled) and not due:
+                # Only this feature, since `renew` would visit them all.
+                ratio, lambda_ = (
+                    units.change_of(agent.units, j, units.WIDEN)[1],
+                    agent.settings[LAMBDA],
+                )
+                for arm in range(agent.n_arms if ratio < 1.0 else 0):
+                    diagonal.widen(arm_at(agent, arm), len(agent.x), j, ratio, agent.memos, lambda_)
+                units.apply_change(agent.units, j, units.WIDEN)
         units.count_row(agent.units, sampled)
         if due:
-            model.renew(agent, False)
+            model.renew(agent, False, units.RENEW)
 
 
 @inline
@@ -216,8 +224,12 @@ def learner(model: Model, order: str) -> Callable:
         scratch: np.ndarray,
         arms: np.ndarray,
         rewards: np.ndarray,
+        left: np.ndarray,
     ) -> None:
-        """Standardises `data` in place. Rows that are FITTED_ELSEWHERE only age the evidence."""
+        """Standardises `data` in place. Rows that are `left` to a joint fit only age the evidence.
+
+        An outlier is learnt here all the same, and its flag in `left` is cleared.
+        """
         model = Model(predict, evidence, absorb, forget, note_reward, renew, shift_prior)
         agent, clock, n_rows = agent_in(memory, part_of(memory, WORK)), memory[CLOCK], len(arms)
         discount, values = agent.settings[DISCOUNT], flat(data, 1)
@@ -232,7 +244,7 @@ def learner(model: Model, order: str) -> Callable:
         for done in range(n_rows):
             row, later = done * stride % n_rows, (done + 1) * stride % n_rows
             soon = indices[starts[later] : starts[later + 1]]
-            _prefetch_row(agent, arm_at(agent, max(arms[later], 0)), soon)
+            _prefetch_row(agent, arm_at(agent, arms[later]), soon)
             first, last = starts[row], starts[row + 1]
             columns, room = indices[first:last], _open_room(agent, scratch, last - first)
             if not jointly:
@@ -242,8 +254,9 @@ def learner(model: Model, order: str) -> Callable:
             now = n_rows if jointly else done + 1
             if discount < 1.0:
                 _discount(model, agent, stamps, columns, len(room.x), clock + now)
-            if arms[row] == FITTED_ELSEWHERE:
+            if left[row] and not (len(agent.units) and units.is_far(values[first:last])):
                 continue
+            left[row] = False
             arm, weight = arm_at(agent, arms[row]), weight_at(discount, now - done - 1)
             for i in range(len(columns)):
                 room.x[i] = values[first + i]

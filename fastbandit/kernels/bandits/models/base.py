@@ -16,7 +16,7 @@ def _ignore_reward(agent: Agent, reward: Value, clock: float) -> None:
 
 
 @inline
-def _keep_units(agent: Agent, centred: bool) -> None:
+def _keep_units(agent: Agent, centred: bool, kind: int) -> None:
     pass
 
 
@@ -49,8 +49,8 @@ class Model(NamedTuple):
         blueprint has a discount or says that it `forgets`.
     note_reward : function (agent, reward, clock), optional
         Shows every reward to all the arms, before it is learnt.
-    renew : function (agent, centred), optional
-        Renews the features' units, and carries every arm's evidence over to them.
+    renew : function (agent, centred, kind), optional
+        Changes the features' units as `units.observe` asks, and carries the evidence over.
     shift_prior : function (arm, n_dims, amount), optional
         Moves the mean of the intercept's prior by `amount`/λ.
 

@@ -110,12 +110,12 @@ def shift_prior(arm: View, n_dims: int, amount: Value) -> None:
 
 
 @routine
-def renew(agent: Agent, centred: bool) -> None:
-    renewal.renew(_widen, _recentre, shift_prior, agent, centred)
+def renew(agent: Agent, centred: bool, kind: int) -> None:
+    renewal.renew(widen, _recentre, shift_prior, agent, centred, kind)
 
 
 @inline
-def _widen(arm: View, n_dims: int, j: int, ratio: Value, memo: View, lambda_: float) -> None:
+def widen(arm: View, n_dims: int, j: int, ratio: Value, memo: View, lambda_: float) -> None:
     """Feature j is multiplied by `ratio` ≤ 1: q ← ratio²·q + (1 − ratio²)λ and q·m ← ratio·q·m."""
     fade(arm, n_dims, j, ratio * ratio, lambda_)
     arm[j] = arm[j] / ratio

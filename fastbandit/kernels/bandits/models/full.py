@@ -103,8 +103,8 @@ def shift_prior(arm: View, n_dims: int, amount: Value) -> None:
 
 
 @routine
-def renew(agent: Agent, centred: bool) -> None:
-    renewal.renew(_widen, _recentre, shift_prior, agent, centred)
+def renew(agent: Agent, centred: bool, kind: int) -> None:
+    renewal.renew(_widen, _recentre, shift_prior, agent, centred, kind)
 
 
 @inline

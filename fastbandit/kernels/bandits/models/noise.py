@@ -5,7 +5,8 @@
 The sum runs over the arm's n rewards, each with the variance v that its prediction had at unit
 noise: this is the conjugate normal-inverse-gamma estimate. Its prior is one made-up residual as
 large as the range of all arms' rewards. So an arm that has so far always paid the same is still
-tried, if others have shown that rewards can be large.
+tried, if others have shown that rewards can be large. A record at most doubles the range, so that
+one wild reward does not send every arm exploring.
 """
 
 from collections.abc import Callable
@@ -100,7 +101,12 @@ def note_range(refresh_arm: Callable, agent: Agent, reward: Value, clock: float)
     A discount draws its ends together, so that an old record fades.
     """
     known = sums_of(arm_at(agent, 0))
-    inward = (known[HIGHEST] - known[LOWEST]) * (0.5 - 0.5 * agent.settings[DISCOUNT])
+    span = known[HIGHEST] - known[LOWEST]
+    limited = minimum(maximum(reward, known[LOWEST] - span), known[HIGHEST] + span)
+    reward, inward = (
+        where(span > 0.0, limited, reward),
+        span * (0.5 - 0.5 * agent.settings[DISCOUNT]),
+    )
     lowest = minimum(known[LOWEST] + inward, reward)
     highest = maximum(known[HIGHEST] - inward, reward)
     if clock == 0.0:

@@ -19,25 +19,30 @@ from fastbandit.kernels.maths import log
 
 @inline
 def renew(
-    widen: Callable, recentre: Callable, shift_prior: Callable, agent: Agent, centred: bool
+    widen: Callable,
+    recentre: Callable,
+    shift_prior: Callable,
+    agent: Agent,
+    centred: bool,
+    kind: int,
 ) -> None:
     """The three functions are those of `models.diagonal` or `models.full`. Overwrites `agent.x`."""
     shifts, n_dims, lambda_ = agent.x, len(agent.x), agent.settings[LAMBDA]
     for j in range(agent.n_features):
-        shift, ratio = units.change_of(agent.units, j)
+        shift, ratio = units.change_of(agent.units, j, kind)
         shifts[j] = shift * minimum(ratio, 1.0)
         for index in range(agent.n_arms if any_lane(ratio < 1.0) else 0):
             widen(arm_at(agent, index), n_dims, j, minimum(ratio, 1.0), agent.memos, lambda_)
-    if centred:
+    if centred and kind == units.RENEW:
         shifts[agent.n_features], prior_mean = 1.0, agent.units[units.PRIOR_INTERCEPT]
         for index in range(agent.n_arms):
             recentre(arm_at(agent, index), shifts, agent.memos, lambda_, prior_mean)
     for j in range(agent.n_features):
-        ratio = units.change_of(agent.units, j)[1]
+        ratio = units.change_of(agent.units, j, kind)[1]
         for index in range(agent.n_arms if any_lane(ratio > 1.0) else 0):
             arm_at(agent, index)[j] /= maximum(ratio, 1.0)
-    units.apply_changes(agent.units, agent.n_features)
-    if has_intercept(agent):
+    units.apply_changes(agent.units, agent.n_features, kind)
+    if has_intercept(agent) and kind == units.RENEW:
         amount = pool_intercepts(agent) * lambda_
         for index in range(agent.n_arms):
             shift_prior(arm_at(agent, index), n_dims, amount)

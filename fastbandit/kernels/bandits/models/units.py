@@ -8,6 +8,10 @@ counts as at most four times that root mean square, so an outlier does little. I
 features change from row to row, all are shrunk alike, so that a score's prior stays as wide as that
 of 16.
 
+A sample could miss a feature that is rare, starts late or jumps. So the first values of each after
+a renewal count too, as does any that lies far out, and a scale that proves too small by half is
+widened at once.
+
 Every step commutes with x → a·x + b, so a policy chooses the same in any units. `models.renewal`
 carries what the arms have learnt over to new units. Without an intercept, and for sparse rows,
 the centre stays at 0 and only values other than 0 count.
@@ -20,6 +24,7 @@ import numpy as np
 from fastbandit.kernels.bandits.layout import LONGEST_PERIOD, Agent, has_intercept
 from fastbandit.kernels.jit import inline, routine
 from fastbandit.kernels.lanes import (
+    Mask,
     Value,
     View,
     any_lane,
@@ -35,15 +40,15 @@ from fastbandit.kernels.lanes import (
     where,
 )
 
-_COMMON = "prior_intercept", "n_sampled", "n_new", "n_unscaled"
-PRIOR_INTERCEPT, _N_SAMPLED, _N_NEW, _N_UNSCALED, _HEADER = range(5)
+_COMMON = "prior_intercept", "n_sampled", "n_new"
+PRIOR_INTERCEPT, _N_SAMPLED, _N_NEW, _HEADER = range(4)
 _OF_FEATURE = "centre", "factor", "limit", "previous", "count", "squares", "total"
 (
     _CENTRE,
     _FACTOR,
     _LIMIT,  # of |z|
-    _PREVIOUS,  # the last value sampled
-    _COUNT,  # of sampled values that were new, and one made-up value of the intended size
+    _PREVIOUS,  # the last value counted
+    _COUNT,  # of counted values that were new, and one made-up value of the intended size
     _SQUARES,  # the sum of their z²
     _TOTAL,  # the sum of z over all sampled values
     FIELDS,
@@ -55,8 +60,12 @@ LARGEST = 1e9  # of any z; squares stay finite in float32
 SAMPLE_SIZE = 64
 _CLIP = 4.0
 _TOLERATED = 1.5  # a scale that is off by less is kept, since a change costs a round's time
+_FIRST_VALUES, FAR = 16.0, 32.0
 _MOST_ACTIVE = 16.0
 _GOLDEN = (math.sqrt(5) - 1) / 2
+
+# What `observe` asks for.
+KEEP, WIDEN, RENEW = range(3)
 
 
 def size(n_features: int) -> int:
@@ -79,7 +88,6 @@ def start(units: np.ndarray) -> None:
     fields = named(units)
     fields["factor"][:], fields["limit"][:] = _UNSCALED_FACTOR, _UNSCALED_LIMIT
     fields["count"][:] = fields["squares"][:] = 1.0
-    fields["n_unscaled"][:] = len(fields["factor"])
 
 
 def is_sound(units: np.ndarray) -> bool:
@@ -147,24 +155,37 @@ def schedule(settings: View, clock: float) -> tuple[bool, bool]:
 
 
 @inline
-def observe(agent: Agent, context: View, clock: float) -> bool:
-    """Note a row's features before it is learnt. Says whether a renewal is due."""
+def observe(agent: Agent, context: View, clock: float) -> int:
+    """Note a row's features before it is learnt. Gives KEEP, or the model's `renew` must follow."""
     if not len(agent.units):
-        return False
+        return KEEP
     sampled, due = schedule(agent.settings, clock)
-    if sampled or any_lane(agent.units[_N_UNSCALED] > 0.0):
-        _observe_row(agent.units, context[: agent.n_features], has_intercept(agent), sampled, clock)
-    return due
+    counts = like(context, 0.0) > 0.0
+    for j in range(agent.n_features):
+        counts = counts | _counts_anyway(unit_of(agent.units, j), context[j])
+    changed = False
+    if sampled or any_lane(counts):
+        row = context[: agent.n_features]
+        changed = _observe_row(agent.units, row, has_intercept(agent), sampled, clock)
+    return RENEW if due else WIDEN if changed else KEEP
+
+
+@inline
+def _counts_anyway(unit: View, value: Value) -> Mask:
+    is_early = (unit[_COUNT] < _FIRST_VALUES) & (value != unit[_PREVIOUS])
+    return is_early | (abs(value - unit[_CENTRE]) * unit[_FACTOR] > FAR)
 
 
 @routine
-def _observe_row(units: View, context: View, centred: bool, sampled: bool, clock: float) -> None:
+def _observe_row(units: View, context: View, centred: bool, sampled: bool, clock: float) -> bool:
     for j in range(len(context) if centred and clock == 0.0 else 0):
         unit = unit_of(units, j)
         unit[_CENTRE] = unit[_PREVIOUS] = context[j]
+    changed = False
     for j in range(len(context)):
-        observe_value(units, j, context[j], centred, sampled)
+        changed |= observe_value(units, j, context[j], centred, sampled)
     count_row(units, sampled)
+    return changed
 
 
 @inline
@@ -174,50 +195,79 @@ def count_row(units: View, sampled: bool) -> None:
 
 
 @inline
-def observe_value(units: View, j: int, value: Value, centred: bool, sampled: bool) -> None:
-    """Give feature j its first scale if it has none, and add the value to any sample."""
+def observe_value(units: View, j: int, value: Value, centred: bool, sampled: bool) -> bool:
+    """Count feature j's value if it is to count. Says whether its scale is new, or must widen."""
     unit = unit_of(units, j)
+    counts = (value == value) if sampled else _counts_anyway(unit, value)
+    if not any_lane(counts):
+        return False
     first = (unit[_LIMIT] == _UNSCALED_LIMIT) & (value != unit[_CENTRE])
     if any_lane(first):
         distance = maximum(abs(value - unit[_CENTRE]), 1e-30 if is_single(value) else 1e-100)
         unit[_FACTOR] = where(first, 1.0 / distance, unit[_FACTOR])
         unit[_LIMIT] = where(first, LARGEST, unit[_LIMIT])
-        units[_N_UNSCALED] -= like(value, first)
+    bound = _CLIP * sqrt(unit[_SQUARES] / unit[_COUNT])
+    z = minimum(maximum(standardised(unit, value), -bound), bound)
+    is_new = like(value, counts & (value != unit[_PREVIOUS]))
+    unit[_COUNT] += is_new
+    unit[_SQUARES] = fma(z * z, is_new, unit[_SQUARES])
+    if centred:
+        unit[_PREVIOUS] = where(counts, value, unit[_PREVIOUS])
     if sampled:
-        bound = _CLIP * sqrt(unit[_SQUARES] / unit[_COUNT])
-        z = minimum(maximum(standardised(unit, value), -bound), bound)
-        is_new = like(value, value != unit[_PREVIOUS])
-        unit[_COUNT] += is_new
         units[_N_NEW] += is_new
-        unit[_SQUARES] = fma(z * z, is_new, unit[_SQUARES])
         if centred:
             unit[_TOTAL] += z
-            unit[_PREVIOUS] = value
+    return any_lane(first | _is_outgrown(unit))
 
 
 @inline
-def change_of(units: View, j: int) -> tuple[Value, Value]:
-    """The shift and ratio by which a renewal will take feature j from z to (z − shift)·ratio."""
+def _is_outgrown(unit: View) -> Mask:
+    return unit[_SQUARES] > 4.0 * unit[_COUNT]
+
+
+@inline
+def change_of(units: View, j: int, kind: int) -> tuple[Value, Value]:
+    """The shift and ratio by which a WIDEN or RENEW takes feature j to (z − shift)·ratio."""
     unit = unit_of(units, j)
     ratio = sqrt(_intended_square(units) * unit[_COUNT] / unit[_SQUARES])
+    if kind == WIDEN:
+        return like(ratio, 0.0), where(_is_outgrown(unit), ratio, 1.0)
     kept = ((ratio < _TOLERATED) & (ratio > 1 / _TOLERATED)) | (unit[_COUNT] == 1.0)
     return unit[_TOTAL] / maximum(units[_N_SAMPLED], 1.0), where(kept, 1.0, ratio)
 
 
 @inline
 def _intended_square(units: View) -> Value:
-    """The mean z² that a renewal aims at."""
+    """The mean z² that a new scale aims at."""
     allowed = maximum(units[_N_SAMPLED], 1.0) * _MOST_ACTIVE
     return allowed / maximum(units[_N_NEW], allowed)
 
 
 @inline
-def apply_changes(units: View, n_features: int) -> None:
-    """Move every feature to its new units, and start a new sample."""
+def apply_change(units: View, j: int, kind: int) -> None:
+    """Move feature j to its new units, and count its values afresh."""
+    unit = unit_of(units, j)
+    shift, ratio = change_of(units, j, kind)
+    afresh = (ratio == ratio) if kind == RENEW else _is_outgrown(unit)
+    unit[_CENTRE] += shift / unit[_FACTOR]
+    unit[_FACTOR] *= ratio
+    unit[_TOTAL] = like(ratio, 0.0) if kind == RENEW else unit[_TOTAL] * ratio
+    unit[_COUNT] = where(afresh, 1.0, unit[_COUNT])
+    unit[_SQUARES] = where(afresh, _intended_square(units), unit[_SQUARES])
+
+
+@inline
+def apply_changes(units: View, n_features: int, kind: int) -> None:
     for j in range(n_features):
-        unit = unit_of(units, j)
-        shift, ratio = change_of(units, j)
-        unit[_CENTRE] += shift / unit[_FACTOR]
-        unit[_FACTOR] *= ratio
-        unit[_COUNT], unit[_SQUARES], unit[_TOTAL] = 1.0, _intended_square(units), 0.0
-    units[_N_SAMPLED] = units[_N_NEW] = 0.0
+        apply_change(units, j, kind)
+    if kind == RENEW:
+        units[_N_SAMPLED] = units[_N_NEW] = 0.0
+
+
+@inline
+def is_far(x: View) -> bool:
+    """Whether a standardised row, on one lane, holds a value far beyond its feature's scale."""
+    far = False
+    for j in range(len(x)):
+        far |= abs(x[j]) > FAR
+    return far
