@@ -19,7 +19,7 @@ from fastbandit.selection.backends.metrics import (
 )
 from fastbandit.selection.data.estimators import has_usual_score
 from fastbandit.selection.data.problem import Problem
-from fastbandit.selection.data.splits import dealt_in_blocks, is_count
+from fastbandit.selection.data.splits import dealt_in_blocks, is_count, sampled
 from fastbandit.selection.preprocessing import Unsupported
 from fastbandit.selection.scorer import whole_table_scores
 from fastbandit.selection.search.choice import best_of_each_size, standard_errors
@@ -28,6 +28,7 @@ from fastbandit.selection.search.procedure import Search
 from fastbandit.selection.stages import Stages
 
 _FOLDS = 5
+_MOST_ROWS = 10_000  # for the check of leaks
 _STARVED_SHARE = 0.25  # of the usual number of subsets
 _UNDERSTATEMENT = 1.5  # folds share training rows, so their spread understates the noise
 _LEAKED_SHARE = 0.25  # of the lead over chance
@@ -107,7 +108,9 @@ def _leak(stages: Stages, support: np.ndarray, chance: float, n_jobs: int | None
     target = pd.Index(problem.y.reshape(len(problem.y), -1)[:, 0])
     if not problem.classify and (target.is_monotonic_increasing or target.is_monotonic_decreasing):
         return  # sorted by a quantity, so that contiguous folds must extrapolate
-    rows = np.concatenate(stages.searches[-1].problem.splits[0])
+    # Of a tall table, take the first rows: a random sample would part those that belong together.
+    share, positions = _MOST_ROWS / len(target), np.arange(len(target)) / len(target)
+    rows = np.concatenate(sampled(problem.splits[:1], share, positions, problem.strata)[0])
     blocks = np.empty(len(rows), dtype=np.intp)
     blocks[np.argsort(rows)] = dealt_in_blocks(_FOLDS, np.sort(rows), problem.strata)
     mixed, shuffle = np.empty_like(blocks), random.permutation(len(rows))
