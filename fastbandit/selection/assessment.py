@@ -41,6 +41,14 @@ class Assessment:
     low, high : float
         A 95% interval for `difference`. It allows for the overlap of the folds' training rows
         (Nadeau and Bengio, 2003).
+
+    Examples
+    --------
+    >>> import fastbandit as fb
+    >>> from sklearn.datasets import load_iris
+    >>> result = fb.assess(fb.BeeSwarmSelector(random_state=0), *load_iris(return_X_y=True))
+    >>> result.low <= result.difference <= result.high, len(result.folds)
+    (True, 5)
     """
 
     scoring: str

@@ -329,17 +329,49 @@ class BeeSwarmSelector(SelectorMixin, BaseEstimator):
         return self
 
     def plot_history(self, ax: Any = None) -> Any:
-        """Plot the best score against the subsets scored, and return the axes."""
+        """Plot the best score against the subsets scored, to see whether more would help.
+
+        Parameters
+        ----------
+        ax : matplotlib axes, optional
+            Where to draw; by default a new figure.
+
+        Returns
+        -------
+        matplotlib axes
+        """
         return self._plots().plot_history(self.history_, self.scoring_, ax)
 
     def plot_pareto_front(self, ax: Any = None) -> Any:
-        """Plot the best score of each size, and return the axes."""
+        """Plot the best score of each size, to see what a smaller subset would cost.
+
+        Parameters
+        ----------
+        ax : matplotlib axes, optional
+            Where to draw; by default a new figure.
+
+        Returns
+        -------
+        matplotlib axes
+        """
         plots = self._plots()
         chosen = self.support_.sum(), self.best_score_
         return plots.plot_pareto_front(self.pareto_front_, chosen, self.scoring_, ax)
 
     def plot_frequency(self, ax: Any = None, top: int = 30) -> Any:
-        """Plot how often the bees' results held the `top` commonest features; return the axes."""
+        """Plot how often the bees' results held each feature.
+
+        Parameters
+        ----------
+        ax : matplotlib axes, optional
+            Where to draw; by default a new figure.
+        top : int, default 30
+            How many of the commonest features to show.
+
+        Returns
+        -------
+        matplotlib axes
+        """
         plots, top = self._plots(), whole_number("top", top)
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)])
         return plots.plot_frequency(
