@@ -42,9 +42,11 @@ class Units:
             self.centre, self.previous = x.copy(), x.copy()
         self.scale = np.where(self.scale > 0, self.scale, np.abs(x - self.centre))
         period = min(2 ** (max(self.clock, 1).bit_length() - 1), self.longest)
-        sampled, z = self.clock * GOLDEN % 1 * period < 64, self.standardised(x)
+        sampled, z = self.clock * GOLDEN % 1 * period < 32, self.standardised(x)
         is_new, lengths = x != self.previous, np.array([len(one) for one in self.new_values])
-        counts = sampled | (is_new & (lengths < 16)) | (np.abs(z) > 32)
+        steps = np.abs(x - self.previous) / np.maximum(self.scale, 1e-300)
+        is_odd = is_new & ((steps > 4) | (steps < 1 / 4))
+        counts = sampled | (is_odd & (lengths < 8)) | (np.abs(z) > 32)
         bound = 4 * self.root_mean_squares()
         z = np.clip(z, -bound, bound)
         for j in np.flatnonzero(counts & is_new):

@@ -8,9 +8,9 @@ counts as at most four times that root mean square, so an outlier does little. I
 features change from row to row, all are shrunk alike, so that a score's prior stays as wide as that
 of 16.
 
-A sample could miss a feature that is rare, starts late or jumps. So the first values of each after
-a renewal count too, as does any that lies far out, and a scale that proves too small by half is
-widened at once.
+A sample could miss a feature that is rare, starts late or jumps. So a value also counts if it lies
+far out, or if few have counted and its step from the last is out of scale. A scale that proves too
+small by half is widened at once.
 
 Every step commutes with x → a·x + b, so a policy chooses the same in any units. `models.renewal`
 carries what the arms have learnt over to new units. Without an intercept, and for sparse rows,
@@ -40,8 +40,8 @@ from fastbandit.kernels.lanes import (
     where,
 )
 
-_COMMON = "prior_intercept", "n_sampled", "n_new"
-PRIOR_INTERCEPT, _N_SAMPLED, _N_NEW, _HEADER = range(4)
+_COMMON = "prior_intercept", "n_sampled", "n_new", "least_count"
+PRIOR_INTERCEPT, _N_SAMPLED, _N_NEW, _LEAST_COUNT, _HEADER = range(5)
 _OF_FEATURE = "centre", "factor", "limit", "previous", "count", "squares", "total"
 (
     _CENTRE,
@@ -57,10 +57,10 @@ _OF_FEATURE = "centre", "factor", "limit", "previous", "count", "squares", "tota
 # Until a feature has a scale, z is the sign of x − centre: what it will be once x is learnt.
 _UNSCALED_FACTOR, _UNSCALED_LIMIT = 1e38, 1.0
 LARGEST = 1e9  # of any z; squares stay finite in float32
-SAMPLE_SIZE = 64
+SAMPLE_SIZE = 32
 _CLIP = 4.0
 _TOLERATED = 1.5  # a scale that is off by less is kept, since a change costs a round's time
-_FIRST_VALUES, FAR = 16.0, 32.0
+_FIRST_VALUES, FAR = 8.0, 32.0
 _MOST_ACTIVE = 16.0
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -101,7 +101,7 @@ def longest_period(n_features: int, discount: float, buffer_size: int) -> float:
     A period is a power of two. It is long enough to fill a sample, and to repay a renewal's cost.
     """
     memory = min(1 / (1 - discount) if discount < 1 else math.inf, buffer_size or math.inf, 2**53)
-    return 2.0 ** math.ceil(math.log2(max(memory, SAMPLE_SIZE, n_features)))
+    return 2.0 ** math.ceil(math.log2(max(memory, 2 * SAMPLE_SIZE, n_features)))
 
 
 def next_renewal(clock: int, settings: np.ndarray) -> int:
@@ -160,20 +160,32 @@ def observe(agent: Agent, context: View, clock: float) -> int:
     if not len(agent.units):
         return KEEP
     sampled, due = schedule(agent.settings, clock)
-    counts = like(context, 0.0) > 0.0
-    for j in range(agent.n_features):
-        counts = counts | _counts_anyway(unit_of(agent.units, j), context[j])
+    urgency = like(context, 0.0)
+    if any_lane(agent.units[_LEAST_COUNT] < _FIRST_VALUES):
+        for j in range(agent.n_features):
+            urgency = maximum(urgency, _urgency(unit_of(agent.units, j), context[j]))
+    else:  # the usual case, in a third of the operations
+        for j in range(agent.n_features):
+            urgency = maximum(urgency, _size(unit_of(agent.units, j), context[j]))
     changed = False
-    if sampled or any_lane(counts):
+    if sampled or any_lane(urgency > FAR):
         row = context[: agent.n_features]
         changed = _observe_row(agent.units, row, has_intercept(agent), sampled, clock)
     return RENEW if due else WIDEN if changed else KEEP
 
 
 @inline
-def _counts_anyway(unit: View, value: Value) -> Mask:
-    is_early = (unit[_COUNT] < _FIRST_VALUES) & (value != unit[_PREVIOUS])
-    return is_early | (abs(value - unit[_CENTRE]) * unit[_FACTOR] > FAR)
+def _size(unit: View, value: Value) -> Value:
+    return abs(value - unit[_CENTRE]) * unit[_FACTOR]
+
+
+@inline
+def _urgency(unit: View, value: Value) -> Value:
+    """Above FAR if the value counts even in a row that is not sampled."""
+    step = abs(value - unit[_PREVIOUS]) * unit[_FACTOR]
+    # Choices between numbers are much quicker than logic on masks, without AVX-512.
+    oddness = where(step < 1 / _CLIP, where(step > 0.0, 2 * FAR, step), step * (FAR / _CLIP))
+    return maximum(where(unit[_COUNT] < _FIRST_VALUES, oddness, 0.0), _size(unit, value))
 
 
 @routine
@@ -181,9 +193,11 @@ def _observe_row(units: View, context: View, centred: bool, sampled: bool, clock
     for j in range(len(context) if centred and clock == 0.0 else 0):
         unit = unit_of(units, j)
         unit[_CENTRE] = unit[_PREVIOUS] = context[j]
-    changed = False
+    changed, least_count = False, like(context, _FIRST_VALUES)
     for j in range(len(context)):
         changed |= observe_value(units, j, context[j], centred, sampled)
+        least_count = minimum(least_count, unit_of(units, j)[_COUNT])
+    units[_LEAST_COUNT] = least_count
     count_row(units, sampled)
     return changed
 
@@ -198,16 +212,22 @@ def count_row(units: View, sampled: bool) -> None:
 def observe_value(units: View, j: int, value: Value, centred: bool, sampled: bool) -> bool:
     """Count feature j's value if it is to count. Says whether its scale is new, or must widen."""
     unit = unit_of(units, j)
-    counts = (value == value) if sampled else _counts_anyway(unit, value)
-    if not any_lane(counts):
-        return False
-    first = (unit[_LIMIT] == _UNSCALED_LIMIT) & (value != unit[_CENTRE])
-    if any_lane(first):
+    counts = value == value
+    if not sampled:
+        counts = _urgency(unit, value) > FAR
+        if not any_lane(counts):
+            return False
+    first = (unit[_LIMIT] == _UNSCALED_LIMIT) & (value != unit[_CENTRE]) & counts
+    changed = any_lane(first)
+    if changed:
         distance = maximum(abs(value - unit[_CENTRE]), 1e-30 if is_single(value) else 1e-100)
         unit[_FACTOR] = where(first, 1.0 / distance, unit[_FACTOR])
         unit[_LIMIT] = where(first, LARGEST, unit[_LIMIT])
-    bound = _CLIP * sqrt(unit[_SQUARES] / unit[_COUNT])
-    z = minimum(maximum(standardised(unit, value), -bound), bound)
+    z = standardised(unit, value)
+    wild = z * z * unit[_COUNT] > _CLIP**2 * unit[_SQUARES]
+    if any_lane(wild):
+        bound = _CLIP * sqrt(unit[_SQUARES] / unit[_COUNT])
+        z = where(wild, minimum(maximum(z, -bound), bound), z)
     is_new = like(value, counts & (value != unit[_PREVIOUS]))
     unit[_COUNT] += is_new
     unit[_SQUARES] = fma(z * z, is_new, unit[_SQUARES])
@@ -217,7 +237,7 @@ def observe_value(units: View, j: int, value: Value, centred: bool, sampled: boo
         units[_N_NEW] += is_new
         if centred:
             unit[_TOTAL] += z
-    return any_lane(first | _is_outgrown(unit))
+    return changed or any_lane(_is_outgrown(unit))
 
 
 @inline
@@ -260,6 +280,7 @@ def apply_change(units: View, j: int, kind: int) -> None:
 def apply_changes(units: View, n_features: int, kind: int) -> None:
     for j in range(n_features):
         apply_change(units, j, kind)
+    units[_LEAST_COUNT] = 1.0
     if kind == RENEW:
         units[_N_SAMPLED] = units[_N_NEW] = 0.0
 
