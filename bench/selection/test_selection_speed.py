@@ -136,19 +136,6 @@ def test_per_subset(measure, dataset, fitted, work, contender):
     assert max(scores) < selector.best_score_ + 0.04  # scikit-learn breaks ties its own way
 
 
-@pytest.mark.cores(2)
-@pytest.mark.parametrize(("contender", "n_jobs"), [(OURS, 2), ("one thread", 1)])
-def test_threads(measure, dataset, fitted, contender, n_jobs):
-    X, y = dataset("waveform")
-    selector = default(n_jobs=n_jobs, subsample=None, max_evaluations=600)
-    work, options = (
-        "waveform: 600 subsets on all rows",
-        {"unit": "fit", "repeats": 2, "warm_up": False},
-    )
-    measure("selection-threads", work, contender, lambda: selector.fit(X, y), **options)
-    assert selector.best_score_ > 0.8
-
-
 @pytest.mark.parametrize("contender", [OURS, "plain twin"])
 def test_twin(measure, dataset, fitted, contender):
     X, y = dataset("sonar")

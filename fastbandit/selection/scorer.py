@@ -48,6 +48,8 @@ def whole_table_scores(problem: Problem, n_jobs: int | None, strict: bool = Fals
     """Return the split scores of all of a problem's columns. Unless `strict`, a failure is NaN."""
     too_wide = is_least_squares(final_model(problem)) and len(problem.labels) > _MOST_SOLVED_COLUMNS
     backend = GeneralScorer(problem, n_jobs, False) if too_wide else make_backend(problem, n_jobs)
+    if backend.is_slow and len(problem.splits) == 1:  # one fit needs no workers
+        backend = GeneralScorer(problem, 1, False)
     mask = np.ones(len(problem.labels), dtype=bool)
     with backend.working():
         return all_results(backend, mask[None])[0] if strict else scores_or_nan(backend, mask)

@@ -399,7 +399,9 @@ class BeeSwarmSelector(SelectorMixin, BaseEstimator):
         support, score = results.support(last.fitness, chosen.entry, n_features), chosen.score
         all_features, whole = last.score_baseline(), None
         if len(labels) < n_features:
-            all_features = rounded(whole_table_scores(stages.sample(problem), self.n_jobs).mean())
+            # A compiled search has started no workers, and a few fits are not worth their start.
+            n_jobs = self.n_jobs if last.fitness.backend.is_slow else 1
+            all_features = rounded(whole_table_scores(stages.sample(problem), n_jobs).mean())
             slack = (stages.tolerance or 0) + last.fitness.backend.precision
             if stages.may_undo_screening and all_features > score + slack:
                 support, score, whole = np.ones_like(support), all_features, all_features
