@@ -77,8 +77,8 @@ class BeeSwarmSelector(SelectorMixin, BaseEstimator):
         least 40, and more if many are significant or the limits on size call for them.
     subsample : int, None or "auto", default "auto"
         On a table of at least twice this many rows, the swarm searches a sample of so many, and
-        its finalists are refined on ever larger ones. "auto" is 2,000, or more if classes are
-        rare, and stops at 32,000 rows for k-NN. None searches all rows.
+        its finalists are refined on ever larger ones. "auto" is 2,000, or more for a quick
+        linear model or a rare class, and stops at 32,000 rows for k-NN. None searches all rows.
     patience : int, optional
         Stop after so many subsets without improvement.
     callback : callable, optional

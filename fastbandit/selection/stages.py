@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 
 from fastbandit.checks import whole_number
 from fastbandit.kernels.compiler.clock import Clock
@@ -26,16 +28,17 @@ from fastbandit.selection.data.splits import sampled
 from fastbandit.selection.preprocessing import final_model
 from fastbandit.selection.scorer import make_backend, whole_table_scores
 from fastbandit.selection.search.fitness import MAX_EVALUATIONS, Budget, Fitness, Stop
-from fastbandit.selection.search.limits import is_auto, make_budget, make_space, usual_evaluations
+from fastbandit.selection.search.limits import is_auto, make_budget, make_space
 from fastbandit.selection.search.procedure import Search
 from fastbandit.selection.search.settings import check_settings
 
 _UNBOUNDED_ITERATIONS = 20  # for a search that nothing else would end
 _FIRST_ROWS = 2000
+_QUICK_MODELS = (LogisticRegression, LinearDiscriminantAnalysis, GaussianNB)  # start a stage later
 _FIRST_MINORITY_ROWS = 500  # outside the commonest class
 _GROWTH = 4
 _MOST_NEIGHBOUR_ROWS = 32_000  # since k-NN's time grows with the square of the rows
-_LATER_SHARE = 1 / 15  # of the first stage's subsets, for each later stage
+_LATER_SWEEPS = 4  # over all flips, in each later stage of a compiled search
 _FINALISTS = 4
 
 
@@ -158,7 +161,8 @@ class Stages:
             if is_least_squares(model):  # rows add nothing to the cost of a subset
                 return [1.0]
             minority = 1 - np.bincount(problem.strata).max() / len(problem.y)
-            rows = max(_FIRST_ROWS, _FIRST_MINORITY_ROWS / minority if minority else 0)
+            least = _FIRST_ROWS * (_GROWTH if type(model) in _QUICK_MODELS else 1)
+            rows = max(least, _FIRST_MINORITY_ROWS / minority if minority else 0)
             most = min(n_rows, _MOST_NEIGHBOUR_ROWS) if is_neighbours(model) else n_rows
         else:
             rows = n_rows if subsample is None else whole_number("subsample", subsample, low=100)
@@ -174,10 +178,10 @@ class Stages:
         bounded = min(first.seconds, first.patience) < math.inf or self._settings.max_iter
         if not bounded and first.evaluations == MAX_EVALUATIONS:
             self._settings = dataclasses.replace(self._settings, max_iter=_UNBOUNDED_ITERATIONS)
-        usual = usual_evaluations(self.space, backend)
-        each = max(round(min(usual, first.evaluations) * _LATER_SHARE), _FINALISTS + 2)
+        sweeps = 0 if backend.is_slow else _LATER_SWEEPS
+        each = _FINALISTS + 2 + sweeps * self.space.n_units
         if self._given.max_evaluations != "auto":
-            each = min(each, first.evaluations // n_stages)
+            each = min(each, first.evaluations // (2 * n_stages))
             first.evaluations -= each * (n_stages - 1)
         else:
             first.evaluations = max(first.evaluations, self._n_inherited or 0)

@@ -36,6 +36,13 @@ def test_a_weak_feature_is_found_and_the_score_is_exact_on_all_rows(tall):
         assert score == pytest.approx(cross_val_score(model, table, y, **options).mean(), abs=1e-6)
 
 
+def test_a_feature_that_the_sample_missed_is_added_without_all_the_rest():
+    X = np.random.default_rng(0).integers(2, size=(4000, 16)).astype(float)
+    X[:, 1] = np.arange(4000) % 250 == 0
+    selector = fitted(X, X[:, 0] + X[:, 1] > 0, LogisticRegression(C=100), subsample=100)
+    assert selector.get_support(indices=True).tolist() == [0, 1]
+
+
 def test_neighbours_stop_at_a_sample_and_say_which(tall, monkeypatch):
     monkeypatch.setattr(stages, "_FIRST_ROWS", 1000)
     monkeypatch.setattr(stages, "_MOST_NEIGHBOUR_ROWS", 3000)

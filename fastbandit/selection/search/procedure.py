@@ -72,11 +72,18 @@ class Search:
         """Score the `finalists` of a search on fewer rows, and climb from the one chosen."""
 
         def climb() -> str:
-            self.fitness.of_subsets(finalists[:1])
-            self.fitness.of_subsets(finalists)
+            fitness, last = self.fitness, -1
+            (here,) = fitness.of_subsets(finalists[:1])
+            fitness.of_subsets(finalists)
+            # More rows can show what the sample's choice lacks. Adding that is a far shorter way
+            # than coming down from all features.
+            while here.score < fitness.cache.scores[fitness.cache.best] and here.entry != last:
+                flips, last = fitness.space.flips(here.subset, here.size), here.entry
+                entries = fitness.of_moves(here.subset, flips[~here.subset[flips], None])
+                here = fitness.best_of(np.append(entries, last))
             last = -1
             while (here := self.chosen()).entry != last:
-                self._try_flips(here, self.fitness.space.flips(here.subset, here.size))
+                self._try_flips(here, fitness.space.flips(here.subset, here.size))
                 last = here.entry
             return ""
 
