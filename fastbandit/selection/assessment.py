@@ -182,8 +182,9 @@ def assess(
     n_jobs, shown = getattr(own, "n_jobs", -1), getattr(own, "progress", None)
     with progress_bar(len(problem.splits), shown, "Assessing", " folds") as bar:
         for fold, (train, test) in enumerate(problem.splits):
-            inner = _select(selector, X, problem, train, listed, (seed + fold + 1) % 2**32, fold)
-            support, held_out = inner.get_support(), problem.on([(train, test)])
+            own_seed, held_out = (seed + fold + 1) % 2**32, problem.on([(train, test)])
+            inner, order = _select(selector, X, problem, train, listed, own_seed, fold)
+            support = inner.get_support()[order]
             if len(support) != len(problem.labels) or not support.any():
                 raise ValueError(
                     f"the selector must choose some of X's {len(problem.labels):,} columns, but "
@@ -213,14 +214,20 @@ def _select(
     listed: list[Split] | None,
     seed: int,
     fold: int,
-) -> Any:
-    """Fit a copy of the selector to one fold's training rows, and return its last step."""
+) -> tuple[Any, Any]:
+    """Fit a copy of the selector to one fold's training rows.
+
+    Returns its last step, and where that saw each of the table's columns.
+    """
     train = np.sort(train)  # a splitter by time needs the rows in their order
     X, y, own = take(X, train), problem.y[train], copy.copy(last_step(selector))
     groups = None if problem.groups is None else problem.groups[train]
     weights = None if problem.weights is None else problem.weights[train]
+    order: Any = slice(None)
     if last_step(selector) is not selector and len(selector) > 1:
-        X = clone(selector[:-1]).fit_transform(X, y)
+        steps = clone(selector[:-1])
+        X = steps.fit_transform(X, y)
+        order = _places_after(steps, problem.labels)
     if listed is not None:
         own.set_params(cv=_within(listed, train, len(problem.y)))
     if groups is not None and isinstance(getattr(own, "cv", None), numbers.Integral):
@@ -228,12 +235,33 @@ def _select(
     if not isinstance(own, BeeSwarmSelector):
         if groups is not None and hasattr(own, "cv"):
             own.set_params(cv=draw_splits(own.cv, X, y, groups, problem.classify, seed, 1))
-        return fitted(seeded(own, seed), X, y, weights)
+        return fitted(seeded(own, seed), X, y, weights), order
     if own.checkpoint is not None:
         own.set_params(checkpoint=f"{os.fspath(own.checkpoint)}.{fold}")
     own.set_params(task=problem.task, random_state=seed, progress=False)
     own._search(X, y, groups, weights)
-    return own
+    return own, order
+
+
+def _places_after(steps: Any, labels: pd.Index) -> Any:
+    """Where fitted preprocessing puts each column. It may reorder them, but not make others."""
+    try:
+        given = steps.get_feature_names_out().tolist()
+    except AttributeError:  # a step that names nothing, such as a function, keeps its columns
+        return slice(None)
+    names = [label if isinstance(label, str) else f"x{label}" for label in labels]
+    known = set(names)
+    # A ColumnTransformer puts its branch's name before each column's.
+    places = {
+        name if name in known else name.partition("__")[2]: place
+        for place, name in enumerate(given)
+    }
+    if len(given) != len(names) or places.keys() != known:
+        raise ValueError(
+            "the steps before the selector add, drop or mix columns, so its choice is not a subset "
+            "of X; transform X first, or move those steps into the estimator"
+        )
+    return [places[name] for name in names]
 
 
 def _interval(differences: pd.Series, splits: list[Split]) -> tuple[float, float]:

@@ -129,6 +129,7 @@ def _leak(stages: Stages, support: np.ndarray, chance: float, n_jobs: int | None
     if shuffled - contiguous > max(_LEAKED_SHARE * (shuffled - chance), 3 * noise):
         yield (
             f"the chosen features score {shuffled:.3g} on shuffled folds but {contiguous:.3g} on "
-            "contiguous ones, so neighbouring rows are alike and the search's scores leak: if rows "
-            "belong together, give their groups; if they are in time order, split by time"
+            "contiguous ones, so neighbouring rows are alike. Unless the table is merely sorted, "
+            "the search's scores leak: if rows belong together, give their groups; if they are in "
+            "time order, split by time"
         )

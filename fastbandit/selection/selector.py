@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from narwhals.dependencies import is_polars_dataframe
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.model_selection import ShuffleSplit
@@ -327,6 +329,20 @@ class BeeSwarmSelector(SelectorMixin, BaseEstimator):
         for doubt in doubts(stages, self):
             warnings.warn(doubt, SelectionWarning, stacklevel=2)
         return self
+
+    def transform(self, X: Any) -> Any:
+        """Keep the chosen columns of `X`.
+
+        Returns
+        -------
+        An array, or after `set_output` a frame whose columns keep their names and types.
+        """
+        output = getattr(self, "_sklearn_output_config", {}).get("transform")
+        if (output or get_config()["transform_output"]) == "polars" and is_polars_dataframe(X):
+            # scikit-learn would pass a Polars frame through one array, and lose its types.
+            validate_data(self, X, reset=False, skip_check_array=True)
+            return X[:, self.get_support(indices=True).tolist()]
+        return super().transform(X)
 
     def plot_history(self, ax: Any = None) -> Any:
         """Plot the best score against the subsets scored, to see whether more would help.

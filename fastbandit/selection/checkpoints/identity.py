@@ -29,12 +29,23 @@ def identity(problem: Problem) -> dict[str, str]:
         "scoring": problem.scoring_name,
     }
     for name, value in problem.estimator.get_params().items():
-        plain = value is None or isinstance(value, str | numbers.Real)
-        if plain and value != "deprecated" and name.rpartition("__")[2] not in _HARMLESS:
-            described[PARAMETER + name] = str(
-                float(value) if isinstance(value, numbers.Real) else value
-            )
+        text = _plain_text(value)
+        if text not in (None, "deprecated") and name.rpartition("__")[2] not in _HARMLESS:
+            described[PARAMETER + name] = text
     return described
+
+
+def _plain_text(value: Any) -> Any:
+    """A setting made only of numbers, text and None, such as class weights; or else None."""
+    if value is None or isinstance(value, str | numbers.Real | np.bool_):
+        return str(value if value is None or isinstance(value, str) else float(value))
+    if isinstance(value, dict):
+        items = [_plain_text(item) for item in value.items()]
+        return None if None in items else f"{{{', '.join(sorted(items))}}}"
+    if isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim):
+        items = [_plain_text(item) for item in value]
+        return None if None in items else f"[{', '.join(items)}]"
+    return None
 
 
 def _values(table: Any) -> Iterator[bytes]:

@@ -66,8 +66,9 @@ class Problem:
 
     @property
     def has_rare_class(self) -> bool:
-        counts = np.bincount(self.strata)
-        return bool(counts.max() > _RARE_RATIO * counts.min())
+        """By its number of rows, or by their weight."""
+        tallies = np.bincount(self.strata), np.bincount(self.strata, self.weights)
+        return any(own.max() > _RARE_RATIO * own[own > 0].min() for own in tallies)
 
     @property
     def scoring_name(self) -> str:
