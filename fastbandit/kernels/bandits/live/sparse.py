@@ -183,7 +183,8 @@ def _observe(model: Model, agent: Agent, columns: np.ndarray, values: View, cloc
 def _prefetch_row(agent: Agent, arm: View, columns: np.ndarray) -> None:
     """Send for a later row's units and weights, which are seldom in the processor's cache."""
     for j in columns:
-        prefetch(units.unit_of(agent.units, j), 0)
+        if len(agent.units):
+            prefetch(units.unit_of(agent.units, j), 0)
         prefetch(arm, j)
         prefetch(arm, len(agent.x) + j)
 

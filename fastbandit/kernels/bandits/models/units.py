@@ -224,7 +224,7 @@ def observe_value(units: View, j: int, value: Value, centred: bool, sampled: boo
         unit[_FACTOR] = where(first, 1.0 / distance, unit[_FACTOR])
         unit[_LIMIT] = where(first, LARGEST, unit[_LIMIT])
     z = standardised(unit, value)
-    wild = z * z * unit[_COUNT] > _CLIP**2 * unit[_SQUARES]
+    wild = z * z * unit[_COUNT] > unit[_SQUARES] * _CLIP * _CLIP
     if any_lane(wild):
         bound = _CLIP * sqrt(unit[_SQUARES] / unit[_COUNT])
         z = where(wild, minimum(maximum(z, -bound), bound), z)
