@@ -63,6 +63,16 @@ def encode_for_study(table: Table, *, surely_classes: bool = False) -> StudyData
     return StudyData(X, y, arms, f"{table.summary} {for_terminal(line)}.")
 
 
+def as_rewards(column: pd.Series) -> np.ndarray:
+    """Read a column of numbers, or of yes and no, that has no missing value."""
+    if column.dtype != "category":
+        return column.to_numpy(np.float64)
+    words = column.cat.categories.astype(str).str.lower()
+    if len(odd := words.difference(list(_YES_OR_NO))):
+        raise ValueError(f"the rewards in {column.name!r} must be numbers, not {listed(odd)}")
+    return words.map(_YES_OR_NO).to_numpy(np.float64)[column.cat.codes]
+
+
 def _classes(target: pd.Series, surely: bool) -> tuple[np.ndarray, list[object]]:
     y, classes = pd.factorize(target, sort=True)
     advice = (
@@ -83,15 +93,8 @@ def _classes(target: pd.Series, surely: bool) -> tuple[np.ndarray, list[object]]
 def _rewards(columns: pd.DataFrame) -> tuple[np.ndarray, list[object]]:
     if columns.shape[1] < 2:
         raise ValueError("--rewards needs a column for each of two or more arms")
-    rewards = np.empty(columns.shape)
-    for arm, (name, column) in enumerate(columns.items()):
-        if column.dtype == "category":
-            words = column.cat.categories.astype(str).str.lower()
-            if len(odd := words.difference(list(_YES_OR_NO))):
-                raise ValueError(f"the rewards in {name!r} must be numbers, not {listed(odd)}")
-            column = words.map(_YES_OR_NO).to_numpy()[column.cat.codes]
-        rewards[:, arm] = column
-    return rewards, list(columns)
+    rewards = [as_rewards(column) for _, column in columns.items()]
+    return np.column_stack(rewards), list(columns)
 
 
 def _refuse_a_log(table: Table) -> None:

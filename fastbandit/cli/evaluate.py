@@ -12,7 +12,7 @@ import fastbandit as fb
 from fastbandit.bandits.offline.estimators import METHODS
 from fastbandit.bandits.policies.base import Policy
 from fastbandit.cli.cells import listed
-from fastbandit.cli.encoding import _YES_OR_NO, encode_for_study
+from fastbandit.cli.encoding import as_rewards, encode_for_study
 from fastbandit.cli.policy_spec import parse_policies
 from fastbandit.cli.reader import file_options, read_table
 from fastbandit.text import for_terminal, write_csv
@@ -80,7 +80,7 @@ def command(
     played = table.aside.iloc[:, 0]
     if played.nunique() < 2:
         raise ValueError(f"the arm {played.name!r} is always {listed(played[:1])}")
-    rewards, propensities = _rewards(table.target), _propensities(table.aside.iloc[:, 1])
+    rewards, propensities = as_rewards(table.target), _propensities(table.aside.iloc[:, 1])
     # The arms are numbered as a study numbers its classes.
     as_classes = dataclasses.replace(table, target=played, aside=pd.DataFrame())
     X, arms, labels, summary = encode_for_study(as_classes, surely_classes=True)
@@ -105,15 +105,6 @@ def command(
     finally:  # a closed pipe must not cost the file
         if out:
             write_csv(results, out, index=True)
-
-
-def _rewards(column: pd.Series) -> np.ndarray:
-    if column.dtype != "category":
-        return column.to_numpy(np.float64)
-    words = column.astype(str).str.lower()
-    if odd := sorted(set(words) - set(_YES_OR_NO)):
-        raise ValueError(f"the rewards in {column.name!r} must be numbers, not {listed(odd)}")
-    return words.map(_YES_OR_NO).to_numpy(np.float64)
 
 
 def _propensities(column: pd.Series) -> np.ndarray:
