@@ -129,7 +129,7 @@ class ArmSet:
 def has_items(value: Any) -> bool:
     if isinstance(value, str | bytes):
         return False
-    return hasattr(value, "__iter__") and getattr(value, "ndim", 1) > 0
+    return isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
 
 
 def _plain(label: Any) -> Any:

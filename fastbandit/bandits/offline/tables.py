@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastbandit.bandits.limits import bounded_array
+from fastbandit.bandits.live.arms import has_items
 from fastbandit.frames import as_frame, read_frame
 
 Labels = list[Hashable]
@@ -17,7 +18,7 @@ def factorised(name: str, arms: Any, ndim: int) -> tuple[Labels, np.ndarray]:
         raise ValueError(f"{name} holds a masked arm")
     if hasattr(arms, "__array__"):
         array = np.asarray(arms)
-    elif not _is_list(arms):
+    elif not has_items(arms):
         raise ValueError(f"{name} must hold an arm for each row, got {arms!r}")
     else:  # NumPy would turn mixed labels into text, and a tuple into a row
         array = np.fromiter(arms, object) if ndim == 1 else np.array(list(arms), object)
@@ -64,14 +65,14 @@ def read_available(available: Any, n_rows: int, orders: list[Labels]) -> tuple[L
         if not np.isin(flags, (0, 1)).all():
             raise ValueError("a frame given as available must hold booleans")
         return labels or [], flags.astype(bool)
-    if not _is_list(available):
+    if not has_items(available):
         raise ValueError(f"available must list arms or flag them, got {available!r}")
     if getattr(available, "dtype", None) == np.bool_ and np.ndim(available) == 2:
         offers, labels = np.asarray(available), None
     else:
         first = next(iter(available), None)
         is_label = isinstance(first, tuple) and any(first in order for order in orders)
-        if not _is_list(first) or is_label:
+        if not has_items(first) or is_label:
             labels = _offered(available, orders)
             return labels, np.ones((1, len(labels)), bool)
         rows = [_offered(row, orders) for row in available]
@@ -85,7 +86,7 @@ def read_available(available: Any, n_rows: int, orders: list[Labels]) -> tuple[L
 
 def _offered(offer: Any, orders: list[Labels]) -> Labels:
     """The arms of one offer: a list of labels, a list of flags, or flags by label."""
-    if not _is_list(offer):
+    if not has_items(offer):
         raise ValueError(f"each row of available must list arms or flag them, got {offer!r}")
     items = list(offer.values() if isinstance(offer, Mapping) else offer)
     if items and all(isinstance(item, bool | np.bool_) for item in items):
@@ -97,8 +98,3 @@ def _offered(offer: Any, orders: list[Labels]) -> Labels:
     if not items:
         raise ValueError("no arm is available")
     return items
-
-
-def _is_list(value: Any) -> bool:
-    is_scalar = isinstance(value, str | bytes) or getattr(value, "ndim", 1) == 0
-    return isinstance(value, Iterable) and not is_scalar
