@@ -16,6 +16,8 @@ from fastbandit.kernels.lanes import (
     where,
 )
 
+GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples, modulo 1, spread most evenly
+
 _LOG_2 = math.log(2)
 # log 2 as a sum. The high part has so few bits that its product with an exponent is exact.
 _LOG_2_HIGH, _LOG_2_LOW = 0.693359375, -2.1219444005469058e-4

@@ -17,10 +17,10 @@ from fastbandit.kernels.bandits.linalg.precision import Normal
 from fastbandit.kernels.bandits.models.logistic import at_mode, slope_and_curvature
 from fastbandit.kernels.jit import inline, routine
 from fastbandit.kernels.lanes import View, flat, fma, prefetch
+from fastbandit.kernels.maths import GOLDEN
 
 _SLOWEST = 0.3  # it gives up once a sweep shrinks the duality gap by less than this factor
 _MAX_SWEEPS = 100
-_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 @inline
@@ -36,7 +36,7 @@ def dual_ascent_to_mode(X: Rows, prior: Normal, work: Work, pairs: View, toleran
     previous = math.inf
     for sweep in range(1, _MAX_SWEEPS):
         # A fixed order is slow whenever all rows share a column, such as the intercept.
-        stride = int(sweep * sweep * _GOLDEN % 1.0 * X.n_rows)
+        stride = int(sweep * sweep * GOLDEN % 1.0 * X.n_rows)
         while math.gcd(stride, X.n_rows) != 1:
             stride += 1
         gap, largest_change = _sweep(X, work, pairs, stride % X.n_rows)

@@ -1,15 +1,12 @@
 """Learn a batch one row after another, on any number of lanes."""
 
-import math
-
 from fastbandit.kernels.bandits import step
 from fastbandit.kernels.bandits.layout import DISCOUNT, Agent, row_at
 from fastbandit.kernels.bandits.learners.base import Learner
 from fastbandit.kernels.bandits.models.base import Model
 from fastbandit.kernels.jit import inline
 from fastbandit.kernels.lanes import View
-
-_GOLDEN = (math.sqrt(5) - 1) / 2
+from fastbandit.kernels.maths import GOLDEN
 
 
 @inline
@@ -43,7 +40,7 @@ def mixing_stride(n_rows: int, settings: View) -> int:
 
     Under a discount the order of the rows is part of their meaning, and is kept.
     """
-    stride = int(n_rows * _GOLDEN) if n_rows > 2 and settings[DISCOUNT] == 1.0 else 1
+    stride = int(n_rows * GOLDEN) if n_rows > 2 and settings[DISCOUNT] == 1.0 else 1
     while stride > 1:
         divisor, rest = n_rows, stride
         while rest:

@@ -30,7 +30,7 @@ def normal_size(n_dims: int, full: bool) -> int:
 @inline
 def open_normal(memory: View, n_dims: int, full: bool) -> Normal:
     """Views of the start of `memory`: the mean, then E, then R."""
-    end = n_dims * (2 + n_dims * full)
+    end = normal_size(n_dims, full)
     return Normal(memory[:n_dims], memory[n_dims : 2 * n_dims], memory[2 * n_dims : end])
 
 

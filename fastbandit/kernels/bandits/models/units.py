@@ -39,6 +39,7 @@ from fastbandit.kernels.lanes import (
     sqrt,
     where,
 )
+from fastbandit.kernels.maths import GOLDEN
 
 _COMMON = "prior_intercept", "n_sampled", "n_new", "least_count"
 PRIOR_INTERCEPT, _N_SAMPLED, _N_NEW, _LEAST_COUNT, _HEADER = range(5)
@@ -62,7 +63,6 @@ _CLIP = 4.0
 _TOLERATED = 1.5  # a scale that is off by less is kept, since a change costs a round's time
 _FIRST_VALUES, FAR = 8.0, 32.0
 _MOST_ACTIVE = 16.0
-_GOLDEN = (math.sqrt(5) - 1) / 2
 
 # What `observe` asks for.
 KEEP, WIDEN, RENEW = range(3)
@@ -150,7 +150,7 @@ def schedule(settings: View, clock: float) -> tuple[bool, bool]:
     Multiples of the golden ratio spread the sample evenly, in step with no cycle in the data.
     """
     period = min(power_of_two(exponent_of(max(clock, 1.0))), settings[LONGEST_PERIOD])
-    phase = clock * _GOLDEN
+    phase = clock * GOLDEN
     return (phase - floor(phase)) * period < SAMPLE_SIZE, (int(clock) + 1) & (int(period) - 1) == 0
 
 

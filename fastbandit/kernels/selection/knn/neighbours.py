@@ -90,7 +90,7 @@ def predict(
                     count, reach, index_mask = n_seeds if prunes else n_train, slack, 0
                     for position in range(n_seeds if prunes else 0):
                         rows[position] = seeds[np.uintp(turn * n_seeds + position)]
-                    # A first round over the seeds alone bounds output far the neighbours can be.
+                    # A first round over the seeds alone bounds how far the neighbours can be.
                     for final in range(0 if prunes else 1, 2):
                         lane_distances(
                             around, rows, count, query, layers, n_layers, stride, capped, distances
